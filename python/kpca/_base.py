@@ -1,0 +1,327 @@
+"""What the two estimators share: scikit-learn's protocol around an immutable Rust model."""
+
+import json
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from . import _input
+from ._input import Array
+from ._kpca import Model
+from ._runtime import run
+
+Self = TypeVar("Self", bound="BaseKernelPCA")
+_SCALARS = frozenset({type(None), bool, int, float, str})
+#: Sets of parameters that passed scikit-learn's checks, which take longer than a small fit.
+_checked: set[tuple[Any, ...]] = set()
+
+
+class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """The methods of both estimators.
+
+    The fit lives in ``_model``, which is replaced whole or not at all. Fitted arrays are copied
+    out of it when they are first read.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_components": [
+            Interval(Integral, 1, sys.maxsize, closed="both"),
+            Interval(RealNotInt, 0, 1, closed="neither"),
+            None,
+        ],
+        "gamma": [
+            Interval(Real, None, None, closed="neither"),
+            StrOptions({"scale", "auto", "median"}),
+            None,
+        ],
+        "degree": [Interval(Real, 0, None, closed="left")],
+        "coef0": [Interval(Real, None, None, closed="neither")],
+        "alpha": [Interval(Real, 0, None, closed="left")],
+        "fit_inverse_transform": ["boolean"],
+        "random_state": ["random_state"],
+        "n_jobs": [
+            Interval(Integral, 1, None, closed="left"),
+            Interval(Integral, None, -1, closed="right"),
+            None,
+        ],
+        "verbose": ["verbose"],
+    }
+    _model: Model
+
+    def fit(self: Self, X: Any, y: Any = None) -> Self:
+        """Fit the components to the rows of X.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The training rows, or their kernel matrix if the kernel is precomputed.
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        self._fit(X, with_scores=False)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Array:
+        """Fit the components to the rows of X and return their scores.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        y : ignored
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+        """
+        scores: Array = self._fit(X, with_scores=True, **params)
+        return scores
+
+    def transform(self, X: Any) -> Array:
+        """Project rows onto the components.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dask array of shape (n_rows, n_features)
+            With a precomputed kernel, the kernel values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_components)
+            A lazy Dask array if X is one.
+        """
+        return self._apply("transform", X)
+
+    def inverse_transform(self, X: Any) -> Array:
+        """Find rows in input space that have these scores.
+
+        The linear kernel inverts exactly, and rbf by a fixed-point search. With
+        ``fit_inverse_transform=True`` every non-linear kernel uses the learned map instead.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_components)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features)
+        """
+        return self._apply("inverse_transform", X)
+
+    def denoise(self, X: Any) -> Array:
+        """Project rows onto the components and bring them back to input space.
+
+        For rbf this beats ``inverse_transform(transform(X))``, because it allows for the way
+        that noise shrinks all of a row's kernel values.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features)
+        """
+        return self._apply("denoise", X)
+
+    def reconstruction_error(self, X: Any) -> Array:
+        """Return each row's squared distance, in feature space, from its projection (SPE).
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        return self._apply("reconstruction_error", X)
+
+    def hotelling_t2(self, X: Any) -> Array:
+        """Return each row's sum of score²/variance over the components that are not null.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        return self._apply("hotelling_t2", X)
+
+    def feature_sensitivity(self, X: Any) -> Array:
+        """Return Var(x_f) · mean((∂z_c/∂x_f)²) over the rows of X.
+
+        It tells how strongly each score responds to each feature. It does not select features.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_components, n_features)
+        """
+        return self._apply("feature_sensitivity", np.asarray(X) if _input.is_dask_array(X) else X)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to a file, for `kpca.load` or the Rust crate.
+
+        A crash or a full disk leaves an earlier file whole. The file contains the training
+        rows of an exact model, or the landmarks of a Nyström model.
+
+        Parameters
+        ----------
+        path : str or path-like
+        """
+        model = self._fitted()
+        params = self.get_params(deep=False)
+        if callable(params["kernel"]) or getattr(self, "_callable", None):
+            raise ValueError("A model file cannot hold a callable kernel; use pickle instead.")
+        # The file keeps what JSON cannot: the landmarks, and the seed drawn from a RandomState.
+        params.pop("landmarks", None)
+        if isinstance(self.random_state, np.random.RandomState):
+            del params["random_state"]
+        output = getattr(self, "_sklearn_output_config", {}).get("transform")
+        record = {"params": params, "gamma": self.gamma_, "output": output}
+        names = getattr(self, "feature_names_in_", None)
+        text = json.dumps(record, default=lambda value: np.asarray(value).tolist())
+        model.save(path, None if names is None else list(names), text)
+
+    @cached_property
+    def eigenvalues_(self) -> Array:
+        """The eigenvalues of the centred kernel matrix, in descending order."""
+        return self._array("eigenvalues")
+
+    @cached_property
+    def explained_variance_(self) -> Array:
+        """The variance of each component's scores: eigenvalue/(n_samples − 1)."""
+        return self._array("explained_variance")
+
+    @cached_property
+    def explained_variance_ratio_(self) -> Array:
+        """Each eigenvalue over the trace of the centred kernel matrix."""
+        return self._array("explained_variance_ratio")
+
+    @cached_property
+    def dual_coef_(self) -> Array:
+        """The coefficients of the learned inverse, which maps to X minus its mean."""
+        return self._array("inverse_coefficients")
+
+    @cached_property
+    def X_transformed_fit_(self) -> Array:
+        """The scores that the learned inverse was fitted on."""
+        return self._array("inverse_scores")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = not tags.input_tags.pairwise
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return {name: value for name, value in state.items() if not self._is_copied_out(name)}
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self._fitted().result("n_components"))
+
+    def _is_copied_out(self, name: str) -> bool:
+        return name.endswith("_") and isinstance(getattr(type(self), name, None), cached_property)
+
+    def _fitted(self) -> Model:
+        if not hasattr(self, "_model"):
+            check_is_fitted(self)
+        return self._model
+
+    def _array(self, name: str) -> Array:
+        model = self._fitted()
+        value = _input.from_extension(model.result(name))
+        if value is None:
+            raise AttributeError(f"This {type(self).__name__} was fitted without {name}.")
+        array: Array = value.astype(np.float32) if model.result("is_single") else value
+        return array
+
+    def _checked_params(self) -> dict[str, Any]:
+        """Return the parameters, with a seed in place of a RandomState."""
+        params = {name: getattr(self, name) for name in self._parameter_constraints}
+        types = tuple(map(type, params.values()))
+        key = (type(self), types, *params.values()) if _SCALARS.issuperset(types) else ()
+        if not key or key not in _checked:
+            self._validate_params()
+            if len(_checked) > 1000:
+                _checked.clear()
+            _checked.add(key)
+        if isinstance(self.random_state, np.random.RandomState):
+            params["random_state"] = self.random_state.randint(2**31)
+        return params
+
+    def _unfitted(self, params: dict[str, Any]) -> Model:
+        raise NotImplementedError
+
+    def _fit(self, X: Any, *, with_scores: bool) -> Any:
+        unfitted = self._unfitted(self._checked_params())
+        X, names = _input.check_training(self, X)
+        model, scores = self._fit_rows(unfitted, X, with_scores=with_scores)
+        self._adopt(model, names)
+        return scores
+
+    def _fit_rows(self, unfitted: Model, X: Any, *, with_scores: bool) -> tuple[Model, Any]:
+        rows = _input.to_extension(X)
+        if with_scores:
+            return run(self, lambda call: unfitted.fit_transform(rows, call))
+        return run(self, lambda call: unfitted.fit(rows, call)), None
+
+    def _adopt(self, model: Model, names: NDArray[Any] | None, **more: Any) -> None:
+        """Swap in a new fit. Warnings come first, because they may be raised as errors."""
+        for message in model.warnings():
+            warnings.warn(message, UserWarning, stacklevel=4)
+        state = {"_model": model, "n_features_in_": model.result("n_features"), **more}
+        state["gamma_"] = model.result("gamma")
+        if state["gamma_"] is None:
+            is_given = isinstance(self.gamma, Real)
+            state["gamma_"] = self.gamma if is_given else 1 / state["n_features_in_"]
+        if names is not None:
+            state["feature_names_in_"] = names
+        outdated = ("feature_names_in_", "_callable")
+        kept = {
+            name: value
+            for name, value in vars(self).items()
+            if name not in outdated and not self._is_copied_out(name)
+        }
+        self.__dict__ = kept | state
+
+    def _apply(self, method: str, X: Any) -> Array:
+        self._fitted()
+        if _input.is_dask_array(X):
+            from . import _dask
+
+            lazy: Array = _dask.apply(self, method, X)
+            return lazy
+        takes_scores = method == "inverse_transform"
+        X = _input.check_rows(X) if takes_scores else _input.check_queries(self, X)
+        return self._compute(method, X)
+
+    def _compute(self, method: str, X: Any, *more: Any) -> Array:
+        """Run one of the model's methods on checked rows."""
+        compute: Callable[..., Array] = getattr(self._model, method)
+        rows = _input.to_extension(X)
+        return run(self, lambda call: compute(rows, call, *more))

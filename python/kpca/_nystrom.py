@@ -1,0 +1,163 @@
+"""Approximate Kernel PCA, within the span of a set of landmarks."""
+
+from functools import cached_property
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils._param_validation import Hidden, Interval, StrOptions
+
+from . import _input
+from ._base import BaseKernelPCA
+from ._input import Array
+from ._kpca import Model
+from ._runtime import run
+
+
+class NystromKernelPCA(BaseKernelPCA):
+    """Approximate Kernel PCA for millions of rows, streams and Dask arrays.
+
+    It does PCA within the span of m landmarks in feature space, in O(n·m²) time and O(m²)
+    memory. It has the methods of `KernelPCA`, and `partial_fit`.
+
+    Parameters
+    ----------
+    n_components : int, float or None, default=2
+        The number of components; or a share between 0 and 1, for the fewest that explain that
+        much of the variance; or None for all that have a positive eigenvalue.
+    kernel : {"rbf", "linear", "poly", "cosine"}, default="rbf"
+        It must be positive semidefinite, so poly needs a whole degree and ``coef0 >= 0``.
+    gamma : float, {"scale", "auto", "median"} or None, default=None
+        As in `KernelPCA`.
+    degree : float, default=3
+        The degree of poly.
+    coef0 : float, default=1
+        The constant term of poly.
+    n_landmarks : int, default=1000
+        The number of landmarks to choose. With fewer rows, every row is one.
+    landmarks : array-like of shape (n_landmarks, n_features) or None, default=None
+        Landmarks to use instead of chosen ones.
+    alpha : float, default=1.0
+        The ridge penalty of the learned inverse.
+    fit_inverse_transform : bool, default=False
+        Learn the inverse on the landmarks. Linear and rbf invert without it.
+    random_state : int, RandomState or None, default=None
+        Seeds the choice of landmarks. None is a fixed seed.
+    n_jobs : int or None, default=None
+        The most threads to use. None is all that the process is allowed.
+    verbose : bool, default=False
+        Show a progress bar on long work.
+
+    Attributes
+    ----------
+    eigenvalues_, explained_variance_, explained_variance_ratio_ : ndarray of shape (n_components,)
+    landmarks_ : ndarray or sparse matrix of shape (n_landmarks, n_features)
+    approximation_error_ : float
+    n_samples_seen_ : int
+    gamma_ : float
+        The γ that the fit used.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only if X had string column names.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from kpca import NystromKernelPCA
+    >>> model = NystromKernelPCA(n_components=5, gamma="median", n_landmarks=200)
+    >>> model.fit(load_digits().data).approximation_error_ < 0.2
+    True
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **BaseKernelPCA._parameter_constraints,
+        # The last two pass here, so that Rust can say why they will not do.
+        "kernel": [
+            StrOptions({"rbf", "linear", "poly", "cosine"}),
+            Hidden(StrOptions({"sigmoid", "precomputed"})),
+        ],
+        "n_landmarks": [Interval(Integral, 1, None, closed="left")],
+        "landmarks": ["array-like", "sparse matrix", None],
+    }
+
+    def __init__(
+        self,
+        n_components: int | float | None = 2,
+        *,
+        kernel: str = "rbf",
+        gamma: float | str | None = None,
+        degree: float = 3,
+        coef0: float = 1,
+        n_landmarks: int = 1000,
+        landmarks: Any = None,
+        alpha: float = 1.0,
+        fit_inverse_transform: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.n_landmarks = n_landmarks
+        self.landmarks = landmarks
+        self.alpha = alpha
+        self.fit_inverse_transform = fit_inverse_transform
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def partial_fit(self, X: Any, y: Any = None) -> "NystromKernelPCA":
+        """Add a batch of rows to the fit.
+
+        The first batch sets γ and the landmarks, unless they are given. A later batch that lies
+        far outside the landmarks' span gives a warning.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        settings = self._unfitted(self._checked_params())
+        earlier = getattr(self, "_model", None)
+        if earlier is None:
+            X, names = _input.check_training(self, X)
+        else:
+            X, names = _input.check_queries(self, X), getattr(self, "feature_names_in_", None)
+        rows = _input.to_extension(X)
+        self._adopt(run(self, lambda call: settings.partial_fit(earlier, rows, call)), names)
+        return self
+
+    @cached_property
+    def landmarks_(self) -> Array:
+        """The landmarks."""
+        return self._array("basis")
+
+    @property
+    def approximation_error_(self) -> float:
+        """The share of the variance in feature space that lies outside the landmarks' span."""
+        return float(self._fitted().result("approximation_error"))
+
+    @property
+    def n_samples_seen_(self) -> int:
+        """The number of rows behind the fit, over all batches."""
+        return int(self._fitted().result("n_samples"))
+
+    def _unfitted(self, params: dict[str, Any]) -> Model:
+        given = params["landmarks"]
+        landmarks = None if given is None else _input.to_extension(_input.check_rows(given))
+        return Model.nystrom(params, params["n_landmarks"], landmarks)
+
+    def _fit(self, X: Any, *, with_scores: bool) -> Any:
+        if not _input.is_dask_array(X):
+            return super()._fit(X, with_scores=with_scores)
+        from . import _dask
+
+        self._adopt(_dask.fit(self, X), None)
+        return self._apply("transform", X) if with_scores else None

@@ -1,0 +1,74 @@
+"""Threads and progress bars for one call into the extension."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import threadpoolctl
+
+_Result = TypeVar("_Result")
+#: ``n_jobs``, and a function of the stage, its number, its units done and their total.
+Call = tuple[int | None, Callable[[str, int, int, int], None] | None]
+
+
+def run(estimator: Any, job: Callable[[Call], _Result]) -> _Result:
+    """Run a job with the estimator's ``n_jobs`` and ``verbose``."""
+    if not estimator.verbose:
+        return job((estimator.n_jobs, None))
+    bar = _ProgressBar(type(estimator).__name__)
+    try:
+        result = job((estimator.n_jobs, bar.report))
+        bar.complete()
+    finally:
+        bar.close()
+    return result
+
+
+class _ProgressBar:
+    """One tqdm bar, which appears at the first report and starts again at each stage."""
+
+    def __init__(self, title: str) -> None:
+        self._title = title
+        self._bar: Any = None
+        self._step = -1
+
+    def report(self, stage: str, step: int, done: int, total: int) -> None:
+        description = f"{self._title}: {stage} (step {step})"
+        if self._bar is None:
+            from tqdm.auto import tqdm
+
+            self._bar = tqdm(desc=description, total=total or 1)
+        elif step != self._step:
+            self._bar.set_description(description, refresh=False)
+            self._bar.reset(total or 1)
+        self._step = step
+        self._bar.update(min(done, self._bar.total) - self._bar.n)
+
+    def complete(self) -> None:
+        if self._bar is not None:
+            self._bar.update(self._bar.total - self._bar.n)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+
+class _Controller(threadpoolctl.LibController):
+    """Lets ``threadpool_limits`` and ``threadpool_info`` reach kpca's threads."""
+
+    user_api = internal_api = "kpca"
+    filename_prefixes = ("_kpca",)
+    check_symbols = ("kpca_get_num_threads", "kpca_set_num_threads")
+
+    def get_num_threads(self) -> int:
+        return int(self.dynlib.kpca_get_num_threads())
+
+    def set_num_threads(self, num_threads: int) -> None:
+        self.dynlib.kpca_set_num_threads(num_threads)
+
+    def get_version(self) -> str:
+        from . import __version__
+
+        return __version__
+
+
+threadpoolctl.register(_Controller)

@@ -1,0 +1,153 @@
+"""Pictures of a fit. They need matplotlib, which the ``plot`` extra installs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from ._exact import KernelPCA
+from ._nystrom import NystromKernelPCA
+
+try:
+    import matplotlib.pyplot as plt
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator, PercentFormatter
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError("kpca.plot needs matplotlib: pip install matplotlib") from error
+
+__all__ = ["gamma_grid", "projection", "spectrum"]
+
+#: Numeric labels with more distinct values than this get a colour bar instead of a legend.
+_MOST_CLASSES = 20
+
+
+def projection(
+    estimator: KernelPCA | NystromKernelPCA,
+    X: Any,
+    y: Any = None,
+    *,
+    components: tuple[int, int] = (0, 1),
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot the rows of X on two components, coloured by label.
+
+    Parameters
+    ----------
+    estimator : KernelPCA or NystromKernelPCA
+        A fitted estimator.
+    X : array-like of shape (n_rows, n_features)
+    y : array-like of shape (n_rows,) or None, default=None
+        Class labels, or numbers for a colour bar.
+    components : pair of int, default=(0, 1)
+        The components on the two axes, counted from 0.
+    ax : matplotlib Axes or None, default=None
+        None makes a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    return _scatter(estimator, estimator.transform(X), y, components, ax, with_key=True)
+
+
+def spectrum(estimator: KernelPCA | NystromKernelPCA, *, ax: Axes | None = None) -> Axes:
+    """Plot each component's share of the variance, and the running total.
+
+    Parameters
+    ----------
+    estimator : KernelPCA or NystromKernelPCA
+        A fitted estimator.
+    ax : matplotlib Axes or None, default=None
+        None makes a new figure.
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    ratios = estimator.explained_variance_ratio_
+    ax = ax or plt.subplots(layout="constrained")[1]
+    numbers = np.arange(1, len(ratios) + 1)
+    ax.bar(numbers, ratios, label="each component")
+    ax.plot(numbers, np.cumsum(ratios), color="C1", marker=".", label="cumulative")
+    ax.set(xlabel="component", ylabel="share of the variance in feature space")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.legend()
+    return ax
+
+
+def gamma_grid(
+    estimator: KernelPCA | NystromKernelPCA,
+    X: Any,
+    y: Any = None,
+    *,
+    gammas: Sequence[float | str] | None = None,
+) -> Figure:
+    """Fit a copy of the estimator for each γ, and plot their first two components side by side.
+
+    Parameters
+    ----------
+    estimator : KernelPCA or NystromKernelPCA
+        With the rbf, poly or sigmoid kernel. It is left as it is.
+    X : array-like of shape (n_rows, n_features)
+    y : array-like of shape (n_rows,) or None, default=None
+        Class labels, or numbers for a colour bar.
+    gammas : sequence of float or str, or None, default=None
+        None is six values, from 0.1 to 30 times the "median" rule's.
+
+    Returns
+    -------
+    matplotlib Figure
+    """
+    if estimator.kernel not in ("rbf", "poly", "sigmoid"):
+        raise ValueError(f"The kernel {estimator.kernel!r} has no gamma; use rbf, poly or sigmoid.")
+    template = clone(estimator).set_params(n_components=2)
+    if gammas is None:
+        median = NystromKernelPCA(1, gamma="median", n_landmarks=1).fit(X).gamma_
+        gammas = [factor * median for factor in (0.1, 0.3, 1, 3, 10, 30)]
+    n_columns = min(3, len(gammas))
+    n_rows = -(-len(gammas) // n_columns)
+    figure = plt.figure(figsize=(3.8 * n_columns, 3.4 * n_rows), layout="constrained")
+    for index, gamma in enumerate(gammas):
+        scores = template.set_params(gamma=gamma).fit_transform(X)
+        ax = figure.add_subplot(n_rows, n_columns, index + 1)
+        _scatter(template, scores, y, (0, 1), ax, with_key=index == 0)
+        ax.set_title(f"γ = {template.gamma_:.3g}")
+    return figure
+
+
+def _scatter(
+    estimator: KernelPCA | NystromKernelPCA,
+    scores: Any,
+    y: Any,
+    components: tuple[int, int],
+    ax: Axes | None,
+    *,
+    with_key: bool,
+) -> Axes:
+    scores, ratios = np.asarray(scores), estimator.explained_variance_ratio_
+    if max(components) >= len(ratios):
+        raise ValueError(f"Cannot plot components {components} of a model with {len(ratios)}.")
+    labels = np.zeros(len(scores)) if y is None else np.ravel(y)
+    if len(labels) != len(scores):
+        raise ValueError(f"X has {len(scores)} rows, but y has {len(labels)} labels.")
+    ax = ax or plt.subplots(layout="constrained")[1]
+    points, classes = scores[:, list(components)], np.unique(labels)
+    size = float(np.clip(8000 / len(points), 2, 20))
+    if len(classes) > _MOST_CLASSES and labels.dtype.kind in "fiu":
+        dots = ax.scatter(*points.T, c=labels, s=size, linewidths=0)
+        if with_key:
+            ax.figure.colorbar(dots, ax=ax)
+    else:
+        palette = plt.get_cmap("tab10" if len(classes) <= 10 else "tab20")
+        for index, label in enumerate(classes):
+            colour = palette(index % palette.N)
+            ax.scatter(*points[labels == label].T, color=colour, s=size, lw=0, label=str(label))
+        if with_key and 1 < len(classes) <= _MOST_CLASSES:
+            ax.legend(markerscale=(30 / size) ** 0.5, ncols=1 + len(classes) // 7, fontsize="small")
+    xlabel, ylabel = (f"component {index + 1} ({ratios[index]:.1%})" for index in components)
+    ax.set(xlabel=xlabel, ylabel=ylabel)
+    ax.locator_params(nbins=5)
+    return ax

@@ -1,0 +1,101 @@
+//! Python's arrays as rows, and back.
+
+use std::borrow::Cow;
+
+use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods, ToPyArray};
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::data::{CsrMatrix, Element, Rows};
+
+/// An array, or a CSR matrix as the tuple `(data, indices, indptr, n_columns)`.
+pub enum Matrix<'py> {
+    Double(PyReadonlyArray2<'py, f64>),
+    Single(PyReadonlyArray2<'py, f32>),
+    Sparse(CsrMatrix),
+}
+
+impl<'py> FromPyObject<'_, 'py> for Matrix<'py> {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        if let Ok(array) = object.extract() {
+            return aligned(array).map(Self::Double);
+        }
+        if let Ok(array) = object.extract() {
+            return aligned(array).map(Self::Single);
+        }
+        sparse::<f64>(object)
+            .or_else(|_| sparse::<f32>(object))?
+            .map(Self::Sparse)
+            .map_err(PyErr::from)
+    }
+}
+
+/// rust-numpy would hand out misaligned references without a word.
+fn aligned<T: numpy::Element>(array: PyReadonlyArray2<'_, T>) -> PyResult<PyReadonlyArray2<'_, T>> {
+    if array.is_aligned() {
+        Ok(array)
+    } else {
+        Err(PyValueError::new_err("the array is not aligned"))
+    }
+}
+
+fn sparse<T: Element + numpy::Element>(
+    object: Borrowed<'_, '_, PyAny>,
+) -> PyResult<crate::Result<CsrMatrix>> {
+    type Indices<'py> = PyReadonlyArray1<'py, usize>;
+    let (values, columns, row_starts, n_cols): (
+        PyReadonlyArray1<'_, T>,
+        Indices<'_>,
+        Indices<'_>,
+        usize,
+    ) = object.extract()?;
+    Ok(CsrMatrix::new(
+        n_cols,
+        row_starts.as_slice()?,
+        columns.as_slice()?,
+        values.as_slice()?,
+    ))
+}
+
+impl Matrix<'_> {
+    /// Not yet validated, which can wait until the GIL is released.
+    pub fn rows(&self) -> Rows<'_> {
+        match self {
+            Self::Double(array) => f64::rows(array.as_array()),
+            Self::Single(array) => f32::rows(array.as_array()),
+            Self::Sparse(matrix) => Rows::Sparse(Cow::Borrowed(matrix)),
+        }
+    }
+}
+
+/// A copy, in the form that [`Matrix`] takes.
+pub fn to_python(py: Python<'_>, rows: &Rows<'_>) -> PyResult<Py<PyAny>> {
+    match rows {
+        Rows::Double(array) => array.to_pyarray(py).into_py_any(py),
+        Rows::Single(array) => array.to_pyarray(py).into_py_any(py),
+        Rows::Sparse(csr) => {
+            let (columns, row_starts) = (
+                csr.columns().to_pyarray(py),
+                csr.row_starts().to_pyarray(py),
+            );
+            (
+                csr.values().to_pyarray(py),
+                columns,
+                row_starts,
+                csr.ncols(),
+            )
+                .into_py_any(py)
+        }
+    }
+}
+
+/// Hands an array over to Python without a copy.
+pub fn hand_over<T: numpy::Element, D: ndarray::Dimension>(
+    py: Python<'_>,
+    array: ndarray::Array<T, D>,
+) -> Py<PyAny> {
+    array.into_pyarray(py).into_any().unbind()
+}

@@ -1,0 +1,157 @@
+//! Sparse rows in compressed sparse row form.
+
+use crate::error::{Error, Result};
+use crate::real::Real;
+
+/// A sparse matrix in compressed sparse row form.
+///
+/// ```
+/// // [[1, 0, 2], [0, 3, 0]]
+/// let x = kpca::CsrMatrix::new(3, &[0, 2, 3], &[0, 2, 1], &[1.0, 2.0, 3.0])?;
+/// assert_eq!((x.nrows(), x.ncols()), (2, 3));
+/// # Ok::<(), kpca::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct CsrMatrix {
+    n_cols: usize,
+    row_starts: Vec<usize>,
+    /// Strictly increasing within each row.
+    columns: Vec<usize>,
+    values: Vec<f64>,
+    single: bool,
+}
+
+impl CsrMatrix {
+    /// Copies a matrix whose row `i` is the entries `row_starts[i]..row_starts[i + 1]`.
+    /// A row's columns may come in any order, and repeated ones are added up.
+    ///
+    /// # Errors
+    /// [`Error::InvalidInput`] if the three slices do not describe a matrix of `n_cols` columns.
+    pub fn new<T: super::Element>(
+        n_cols: usize,
+        row_starts: &[usize],
+        columns: &[usize],
+        values: &[T],
+    ) -> Result<Self> {
+        let well_formed = row_starts.first() == Some(&0)
+            && row_starts.is_sorted()
+            && row_starts.last().is_some_and(|&end| end <= columns.len())
+            && columns.len() == values.len()
+            && columns.iter().all(|&column| column < n_cols)
+            && i64::try_from(n_cols).is_ok_and(|n_cols| n_cols < 1 << 48);
+        if !well_formed {
+            let message = "the sparse matrix is malformed: its indices do not fit its shape";
+            return Err(Error::InvalidInput(message.into()));
+        }
+        let mut matrix = Self::without_rows(n_cols, T::IS_SINGLE);
+        let mut entries = Vec::new();
+        for bounds in row_starts.windows(2) {
+            entries.extend((bounds[0]..bounds[1]).map(|at| (columns[at], values[at].widen())));
+            matrix.push_row(&mut entries);
+        }
+        Ok(matrix)
+    }
+
+    /// The number of rows.
+    pub fn nrows(&self) -> usize {
+        self.row_starts.len() - 1
+    }
+
+    /// The number of columns.
+    pub fn ncols(&self) -> usize {
+        self.n_cols
+    }
+
+    pub(crate) fn without_rows(n_cols: usize, single: bool) -> Self {
+        Self {
+            n_cols,
+            row_starts: vec![0],
+            columns: Vec::new(),
+            values: Vec::new(),
+            single,
+        }
+    }
+
+    /// Appends a row, and leaves `entries` empty.
+    pub(crate) fn push_row(&mut self, entries: &mut Vec<(usize, f64)>) {
+        entries.sort_by_key(|&(column, _)| column);
+        for repeats in entries.chunk_by(|a, b| a.0 == b.0) {
+            let sum: f64 = repeats.iter().map(|&(_, value)| value).sum();
+            self.columns.push(repeats[0].0);
+            self.values.push(if self.single {
+                f32::narrow(sum).widen()
+            } else {
+                sum
+            });
+        }
+        self.row_starts.push(self.columns.len());
+        entries.clear();
+    }
+
+    pub(crate) fn row_starts(&self) -> &[usize] {
+        &self.row_starts
+    }
+
+    pub(crate) fn columns(&self) -> &[usize] {
+        &self.columns
+    }
+
+    pub(crate) fn values(&self) -> &[f64] {
+        &self.values
+    }
+
+    pub(crate) fn is_single(&self) -> bool {
+        self.single
+    }
+
+    pub(crate) fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
+        let entries = self.row_starts[row]..self.row_starts[row + 1];
+        let values = self.values[entries.clone()].iter().copied();
+        self.columns[entries].iter().copied().zip(values)
+    }
+
+    pub(crate) fn first_non_finite(&self) -> Option<(usize, usize)> {
+        let at = self.values.iter().position(|value| !value.is_finite())?;
+        Some((
+            self.row_starts.partition_point(|&start| start <= at) - 1,
+            self.columns[at],
+        ))
+    }
+
+    pub(crate) fn select(&self, rows: impl Iterator<Item = usize>) -> Self {
+        let mut copy = Self::without_rows(self.n_cols, self.single);
+        for row in rows {
+            let entries = self.row_starts[row]..self.row_starts[row + 1];
+            copy.columns
+                .extend_from_slice(&self.columns[entries.clone()]);
+            copy.values.extend_from_slice(&self.values[entries]);
+            copy.row_starts.push(copy.columns.len());
+        }
+        copy
+    }
+
+    pub(crate) fn group_means(&self, groups: &[Vec<usize>]) -> Self {
+        let mut means = Self::without_rows(self.n_cols, self.single);
+        let mut entries = Vec::new();
+        for group in groups {
+            let members = group.iter().flat_map(|&row| self.row(row));
+            entries.extend(members.map(|(column, value)| (column, value / group.len() as f64)));
+            means.push_row(&mut entries);
+        }
+        means
+    }
+
+    /// ‖a − b‖² between one of these rows and one of `other`'s, from their differences.
+    pub(crate) fn squared_distance(&self, row: usize, other: &Self, other_row: usize) -> f64 {
+        let mut rest = other.row(other_row).peekable();
+        let mut sum = 0.0;
+        for (column, value) in self.row(row) {
+            while let Some((_, alone)) = rest.next_if(|&(earlier, _)| earlier < column) {
+                sum += alone * alone;
+            }
+            let partner = rest.next_if(|&(same, _)| same == column);
+            sum += (value - partner.map_or(0.0, |(_, value)| value)).powi(2);
+        }
+        sum + rest.map(|(_, alone)| alone * alone).sum::<f64>()
+    }
+}

@@ -1,0 +1,106 @@
+//! Block Davidson iteration from a low-rank approximation Ã of the operator.
+//!
+//! It starts from Ã's eigenvectors, and corrects each Ritz pair (θ, v) along (θ − Ã)⁻¹·(A·v − θ·v).
+//! A pass then gains a factor of about ‖A − Ã‖/θ, far more than a Lanczos step does.
+
+use super::subspace::{Subspace, residuals};
+use super::{Eigenpairs, Operator, Request};
+use crate::error::Result;
+use crate::linalg::{self, Accum, Mat, MatRef, inner_products, par_multiply, product};
+use crate::parallel::Context;
+
+/// The basis holds this many start blocks before it restarts.
+const BLOCKS: usize = 5;
+/// By now Lanczos would have finished.
+const PASSES: usize = 15;
+
+/// Ã = F·Fᵀ, with FᵀF = axes·diag(values)·axesᵀ.
+pub struct Approximation<'a> {
+    pub factor: MatRef<'a, f64>,
+    pub axes: MatRef<'a, f64>,
+    pub values: &'a [f64],
+    /// How many of its eigenvectors to start from; more than are wanted.
+    pub block: usize,
+}
+
+/// The memory that [`solve`] needs.
+pub fn bytes(order: usize, block: usize) -> f64 {
+    8.0 * order as f64 * ((2 * BLOCKS + 8) * block) as f64
+}
+
+/// `None` if it does not converge in a few passes.
+pub fn solve(
+    context: &Context,
+    operator: &mut dyn Operator,
+    request: &Request,
+    guess: &Approximation<'_>,
+) -> Result<Option<Eigenpairs>> {
+    let n = operator.order();
+    let capacity = n.min(BLOCKS * guess.block);
+    let mut subspace = Subspace::new(n, capacity, request.seed)?;
+    let mut directions = product(context, guess.factor, guess.axes.subcols(0, guess.block))?;
+    for _ in 0..request
+        .max_iterations
+        .map_or(PASSES, |limit| limit.min(PASSES))
+    {
+        subspace.grow(context, operator, directions.as_ref())?;
+        let (values, rotation) = subspace.ritz(context, 0)?;
+        let Some(count) = request
+            .wanted
+            .count(&values[..guess.block], operator.scale())
+        else {
+            break;
+        };
+        let pairs = subspace.combine(context, rotation.subcols(0, count))?;
+        let residuals = residuals(&pairs, &values);
+        let bounds = request.residual_bounds(&values, count, operator.scale(), 1);
+        let open: Vec<usize> = (0..count)
+            .filter(|&j| linalg::norm(residuals.col_as_slice(j)) > bounds[j])
+            .collect();
+        if open.is_empty() {
+            let [vectors, images] = pairs;
+            return Ok(Some(Eigenpairs::new(&values, vectors, Some(images))));
+        }
+        directions = linalg::select_columns(&residuals, &open);
+        guess.correct(
+            context,
+            &mut directions,
+            &open.iter().map(|&j| values[j]).collect::<Vec<_>>(),
+        )?;
+        if subspace.size() + open.len() > capacity {
+            subspace.shrink(context, rotation.subcols(0, 2 * guess.block))?;
+        }
+    }
+    Ok(None)
+}
+
+impl Approximation<'_> {
+    /// Multiplies each residual by θ·(θ − Ã)⁻¹, outside the start block: inside it the inverse
+    /// is near singular, and the Ritz step has done its work.
+    fn correct(&self, context: &Context, residuals: &mut Mat<f64>, shifts: &[f64]) -> Result<()> {
+        let (axes, values) = (self.axes.get(.., self.block..), &self.values[self.block..]);
+        for j in 0..residuals.ncols() {
+            let length = linalg::norm(residuals.col_as_slice(j));
+            linalg::scale(residuals.col_as_slice_mut(j), length.recip());
+        }
+        let overlap = inner_products(context, residuals.as_ref(), self.factor)?;
+        let overlap = product(context, overlap.as_ref(), axes)?;
+        let gap = |i: usize, j: usize| {
+            (shifts[j] - values[i])
+                .max(1e-2 * shifts[j].abs())
+                .max(f64::MIN_POSITIVE)
+        };
+        let weights = Mat::from_fn(values.len(), shifts.len(), |i, j| {
+            overlap[(j, i)] / gap(i, j)
+        });
+        let weights = product(context, axes, weights.as_ref())?;
+        par_multiply(
+            context,
+            residuals.as_mut(),
+            Accum::Add,
+            1.0,
+            self.factor,
+            weights.as_ref(),
+        )
+    }
+}

@@ -1,0 +1,99 @@
+//! Power iteration with Hotelling deflation: one eigenpair at a time, one vector a pass.
+//!
+//! A step is x ← (A − σ)·x + β·x_previous, where A has the pairs found so far deflated to zero.
+//! The shift σ and the momentum β are the ones that maximise xᵀA·x. So an indefinite operator
+//! is shifted as far as it needs, and close eigenvalues take thousands of steps, not millions.
+
+use fastrand::Rng;
+
+use super::subspace::{Subspace, residuals};
+use super::{Eigenpairs, Operator, Request, extend_basis, radius};
+use crate::error::Result;
+use crate::linalg::{self, Mat};
+use crate::parallel::Context;
+
+/// For each eigenpair.
+const DEFAULT_ITERATIONS: usize = 20_000;
+const DEFAULT_TOLERANCE: f64 = 1e-8;
+
+/// `None` if it runs out of iterations, or if more than `request.most` pairs are wanted.
+pub fn solve(
+    context: &Context,
+    operator: &mut dyn Operator,
+    request: &Request,
+) -> Result<Option<Eigenpairs>> {
+    let n = operator.order();
+    let mut subspace = Subspace::new(n, request.most + 2, request.seed)?;
+    let mut found = Vec::new();
+    let mut spread = 0.0;
+    while found.len() < request.most {
+        let Some(value) = next_pair(
+            context,
+            operator,
+            request,
+            &mut subspace,
+            &found,
+            &mut spread,
+        )?
+        else {
+            return Ok(None);
+        };
+        found.push(value);
+        if found.len() == n || request.wanted.count(&found, operator.scale()).is_some() {
+            // Rotating the vectors together undoes the error that deflation hands on.
+            let (values, rotation) = subspace.ritz(context, 0)?;
+            let [vectors, images] = subspace.combine(context, rotation.as_ref())?;
+            return Ok(Some(Eigenpairs {
+                radius: spread,
+                ..Eigenpairs::new(&values, vectors, Some(images))
+            }));
+        }
+    }
+    Ok(None)
+}
+
+/// Appends the next eigenvector to `subspace`. `spread` tracks the largest magnitude seen.
+fn next_pair(
+    context: &Context,
+    operator: &mut dyn Operator,
+    request: &Request,
+    subspace: &mut Subspace,
+    found: &[f64],
+    spread: &mut f64,
+) -> Result<Option<f64>> {
+    let (n, first) = (operator.order(), found.len());
+    let tolerance = if request.tolerance > 0.0 {
+        request.tolerance
+    } else {
+        DEFAULT_TOLERANCE
+    };
+    // A zero direction is replaced by a random one.
+    let mut direction = Mat::zeros(n, 1);
+    for _ in 0..request.max_iterations.unwrap_or(DEFAULT_ITERATIONS) {
+        subspace.grow(context, operator, direction.as_ref())?;
+        let (values, rotation) = subspace.ritz(context, first)?;
+        *spread = spread.max(radius(&values));
+        direction = residuals(&subspace.combine(context, rotation.subcols(0, 1))?, &values);
+        subspace.deflate(first, direction.col_as_slice_mut(0));
+
+        let bound = tolerance * values[0].abs() + operator.scale().noise(*spread);
+        if subspace.size() == n || linalg::norm(direction.col_as_slice(0)) <= bound {
+            subspace.shrink(context, rotation.subcols(0, 1))?;
+            return Ok(Some(values[0]));
+        }
+        // Keep the new x and the step that led to it from the old one, the first column.
+        let mut kept = Mat::identity(values.len(), 1);
+        if values.len() > 1 {
+            kept = Mat::from_fn(values.len(), 2, |i, j| {
+                if j == 0 || i > 0 {
+                    rotation[(i, 0)]
+                } else {
+                    0.0
+                }
+            });
+            extend_basis(context, kept.as_mut(), 0, &mut Rng::with_seed(request.seed))?;
+        }
+        subspace.shrink(context, kept.as_ref())?;
+    }
+    Ok(None)
+}

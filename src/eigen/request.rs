@@ -1,0 +1,131 @@
+//! How many eigenpairs are wanted, and how accurately.
+
+use serde::{Deserialize, Serialize};
+
+use super::radius;
+
+/// An eigenvalue below this share of the largest is null.
+const NULL_SHARE: f64 = 1e-12;
+/// Below this share of the largest eigenvalue, a vector cannot be resolved in float64.
+const RESOLVED_SHARE: f64 = 1e-6;
+
+/// How many components to keep.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Components {
+    /// This many.
+    Count(usize),
+    /// The fewest that explain this share of the variance, which is between 0 and 1.
+    VarianceShare(f64),
+    /// All those with a positive eigenvalue.
+    All,
+}
+
+impl Components {
+    /// How many of the leading eigenvalues that is; `None` if it takes more than these.
+    pub(crate) fn count(self, leading: &[f64], scale: Scale) -> Option<usize> {
+        match self {
+            Self::Count(count) => (count <= leading.len()).then_some(count),
+            Self::All => None,
+            Self::VarianceShare(share) => {
+                let mut missing = share * scale.trace - scale.null_bound(leading);
+                let last = leading.iter().position(|value| {
+                    missing -= value;
+                    missing <= 0.0
+                });
+                last.map(|index| index + 1)
+            }
+        }
+    }
+
+    /// [`Self::count`], when all the eigenvalues that are not null are known.
+    pub(crate) fn count_of_all(self, spectrum: &[f64], scale: Scale) -> usize {
+        let bound = scale.null_bound(spectrum);
+        let positive = spectrum.iter().take_while(|&&value| value > bound).count();
+        match self {
+            Self::Count(count) => count,
+            Self::All => positive,
+            Self::VarianceShare(_) => self.count(spectrum, scale).unwrap_or(positive.max(1)),
+        }
+    }
+}
+
+/// The sizes against which an operator's eigenvalues are judged.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Scale {
+    pub trace: f64,
+    /// The precision of the entries.
+    pub epsilon: f64,
+    /// The Frobenius norm of what centring took out, whose rounding errors stay behind.
+    pub removed: f64,
+}
+
+impl Scale {
+    /// 10·ε·‖K‖_F. The centred part of that norm is taken as its largest eigenvalue,
+    /// which the rest can only outweigh where [`NULL_SHARE`] is larger anyway.
+    pub fn noise(self, radius: f64) -> f64 {
+        10.0 * self.epsilon * self.removed.hypot(radius)
+    }
+
+    /// Eigenvalues of at most this magnitude are zero.
+    pub fn null_bound(self, spectrum: &[f64]) -> f64 {
+        let largest = spectrum.first().copied().unwrap_or(0.0);
+        self.noise(radius(spectrum)).max(NULL_SHARE * largest)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Request {
+    pub wanted: Components,
+    /// The most pairs that an iterative solver makes room for.
+    pub most: usize,
+    /// The relative residual; 0 for full accuracy.
+    pub tolerance: f64,
+    pub max_iterations: Option<usize>,
+    pub seed: u64,
+}
+
+impl Request {
+    /// The residual at which each of the first `count` Ritz values of an operator has converged.
+    pub fn residual_bounds(
+        &self,
+        ritz_values: &[f64],
+        count: usize,
+        scale: Scale,
+        order: usize,
+    ) -> Vec<f64> {
+        // A vector is off by residual/gap, so 1e-9 gives 1e-7 where neighbours are 1% apart.
+        let full_accuracy = if scale.epsilon > f64::EPSILON {
+            2e-6
+        } else {
+            1e-9
+        };
+        let relative = if self.tolerance > 0.0 {
+            self.tolerance
+        } else {
+            full_accuracy
+        };
+        let (largest, noise) = (ritz_values[0].abs(), scale.noise(radius(ritz_values)));
+        let first_unwanted = ritz_values
+            .get(count)
+            .copied()
+            .unwrap_or(ritz_values[count - 1]);
+        let bound = |&value: &f64| {
+            // In a tight cluster a slightly larger eigenvalue can hide, showing in a residual
+            // only by its 1/√n share of the start vectors.
+            let is_clustered = value - first_unwanted < 1e3 * relative * value.abs();
+            let margin = if is_clustered {
+                (order as f64).sqrt()
+            } else {
+                1.0
+            };
+            let is_resolved = value.abs() > RESOLVED_SHARE * largest;
+            let floor = if is_resolved {
+                0.0
+            } else {
+                0.1 * NULL_SHARE * largest
+            };
+            relative * value.abs() / margin + floor.max(noise / 4.0)
+        };
+        ritz_values[..count].iter().map(bound).collect()
+    }
+}

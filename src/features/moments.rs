@@ -1,0 +1,65 @@
+//! The count, mean and scatter of rows of features. Those of two sets merge into their union's.
+
+use serde::{Deserialize, Serialize};
+
+use crate::eigen::Scale;
+use crate::linalg::{
+    self, Mat, MatMut, Reborrow, ReborrowMut, add_scaled, add_scatter, as_column, centre_columns,
+};
+use crate::persist::arrays;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Moments {
+    pub count: usize,
+    #[serde(with = "arrays::vector")]
+    pub mean: Vec<f64>,
+    /// The lower triangle of Σ (f − mean)·(f − mean)ᵀ.
+    #[serde(with = "arrays::lower_triangle")]
+    pub scatter: Mat<f64>,
+}
+
+impl Moments {
+    pub fn empty(width: usize) -> Self {
+        Self {
+            count: 0,
+            mean: vec![0.0; width],
+            scatter: Mat::zeros(width, width),
+        }
+    }
+
+    /// Adds rows of features, which it centres in place.
+    pub fn add(&mut self, mut features: MatMut<'_, f64>) {
+        let mean = centre_columns(features.rb_mut());
+        add_scatter(self.scatter.as_mut(), 1.0, features.rb());
+        self.absorb_mean(features.nrows(), mean);
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.scatter += &other.scatter;
+        self.absorb_mean(other.count, other.mean.clone());
+    }
+
+    /// The scatter between two sets is n₁n₂/(n₁ + n₂) times the outer square of their means' gap.
+    fn absorb_mean(&mut self, count: usize, mut gap: Vec<f64>) {
+        add_scaled(&mut gap, -1.0, &self.mean);
+        let total = self.count.saturating_add(count);
+        let share = count as f64 / total.max(1) as f64;
+        add_scatter(
+            self.scatter.as_mut(),
+            self.count as f64 * share,
+            as_column(&gap).transpose(),
+        );
+        add_scaled(&mut self.mean, share, &gap);
+        self.count = total;
+    }
+
+    /// The scatter has the non-zero eigenvalues of the features' centred kernel matrix.
+    pub fn scale(&self) -> Scale {
+        let removed = self.count as f64 * linalg::dot(&self.mean, &self.mean);
+        Scale {
+            trace: self.scatter.diagonal().column_vector().sum(),
+            epsilon: f64::EPSILON,
+            removed,
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! All the rows of a data set, packed into blocks once.
+
+use super::{Block, Space};
+use crate::data::Rows;
+use crate::error::{Error, Result};
+use crate::linalg::{Accum, Mat, MatMut, MatRef, Reborrow, multiply, sum_in_order};
+use crate::memory::{self, Buffer, FEWER_ROWS};
+use crate::parallel::Context;
+use crate::real::Real;
+use crate::tuning::{COPY_FLOPS, TILE, pieces, tile_range};
+
+pub struct Basis<T> {
+    pub space: Space,
+    pub blocks: Vec<Block<T>>,
+    len: usize,
+    entry_flops: f64,
+}
+
+impl Basis<f32> {
+    /// `None` where these rows need float64.
+    pub fn single(context: &Context, space: &Space, rows: &Rows<'_>) -> Result<Option<Self>> {
+        let basis = match Self::new(context, space, rows) {
+            Err(Error::Computation(_)) => return Ok(None),
+            packed => packed?,
+        };
+        let norms = basis.blocks.iter().flat_map(|block| &block.squared_norms);
+        let largest = norms.map(|norm| norm.widen()).fold(0.0, f64::max);
+        Ok(space.suits_single(largest).then_some(basis))
+    }
+}
+
+impl<T: Real> Basis<T> {
+    pub fn new(context: &Context, space: &Space, rows: &Rows<'_>) -> Result<Self> {
+        let dense_values = rows.len() as f64 * space.frame.dense_width() as f64;
+        let sparse_values = if space.frame.has_sparse_part() {
+            rows.stored_values() as f64
+        } else {
+            0.0
+        };
+        memory::require(
+            size_of::<T>() as f64 * dense_values + 32.0 * sparse_values,
+            FEWER_ROWS,
+        )?;
+        let flops = COPY_FLOPS * (2.0 * dense_values + 20.0 * sparse_values);
+        let blocks: Vec<Block<T>> = context.map(flops, pieces(rows.len(), TILE), |range| {
+            space.pack(rows, range)
+        })?;
+        let entry_flops = blocks[0].dot_flops() + space.kernel.finish_flops();
+        Ok(Self {
+            space: space.clone(),
+            blocks,
+            len: rows.len(),
+            entry_flops,
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The price of one kernel value.
+    pub fn entry_flops(&self) -> f64 {
+        self.entry_flops
+    }
+
+    /// The price of [`Self::project`] or [`Self::weighted_sums`], for each axis.
+    pub fn axis_flops(&self) -> f64 {
+        self.len as f64 * self.blocks[0].axis_flops()
+    }
+
+    pub fn diagonal(&self) -> impl Iterator<Item = f64> {
+        self.blocks
+            .iter()
+            .flat_map(|block| self.space.diagonal(block))
+    }
+
+    /// Room for one tile between `n_queries` rows and a block of this basis.
+    pub fn scratch(&self, n_queries: usize) -> Result<Buffer<T>> {
+        Buffer::zeros(n_queries * self.blocks[0].len())
+    }
+
+    /// k(queries, the `index`th block). The longer side runs along the vector lanes.
+    pub fn tile<'a>(
+        &self,
+        queries: &Block<T>,
+        index: usize,
+        scratch: &'a mut [T],
+    ) -> MatMut<'a, T> {
+        if queries.len() >= TILE / 2 {
+            self.space.tile(queries, &self.blocks[index], scratch)
+        } else {
+            self.space
+                .tile(&self.blocks[index], queries, scratch)
+                .transpose_mut()
+        }
+    }
+
+    /// k(queries, basis)·coefficients, one tile at a time.
+    pub fn expand(
+        &self,
+        context: &Context,
+        queries: &Block<T>,
+        coefficients: MatRef<'_, T>,
+    ) -> Result<Mat<T>> {
+        let (height, width) = (queries.len(), coefficients.ncols());
+        // Fewer than about 8 queries wait for the basis to be read.
+        let flops = ((height + 8) * self.len) as f64 * (self.entry_flops + 2.0 * width as f64);
+        let start = || Ok((Mat::zeros(height, width), self.scratch(height)?));
+        let parts = context.fold(flops, self.blocks.len(), start, |(sum, scratch), index| {
+            let weights = coefficients.get(tile_range(index, self.len), ..);
+            multiply(
+                sum.as_mut(),
+                Accum::Add,
+                self.tile(queries, index, scratch).rb(),
+                weights,
+            );
+            Ok(())
+        })?;
+        Ok(sum_in_order(parts.into_iter().map(|(sum, _)| sum)))
+    }
+
+    /// k(basis, basis)·coefficients.
+    pub fn expand_own(&self, context: &Context, coefficients: MatRef<'_, T>) -> Result<Mat<T>> {
+        let flops =
+            (self.len as f64).powi(2) * (self.entry_flops + 2.0 * coefficients.ncols() as f64);
+        self.stack(context, flops, coefficients.ncols(), |block| {
+            self.expand(context, block, coefficients)
+        })
+    }
+
+    /// The matrices that `compute` makes of each block, one above the other.
+    fn stack(
+        &self,
+        context: &Context,
+        flops: f64,
+        width: usize,
+        compute: impl Fn(&Block<T>) -> Result<Mat<T>> + Sync,
+    ) -> Result<Mat<T>> {
+        let mut out = Mat::zeros(self.len, width);
+        context.for_each(
+            flops,
+            self.strips(out.as_mut()).into_iter(),
+            |(block, mut strip)| compute(block).map(|values| strip.copy_from(values)),
+        )?;
+        Ok(out)
+    }
+
+    /// Cuts the rows of `matrix` into one strip for each block.
+    pub fn strips<'a, V>(&self, mut matrix: MatMut<'a, V>) -> Vec<(&Block<T>, MatMut<'a, V>)> {
+        let mut strips = Vec::with_capacity(self.blocks.len());
+        for block in &self.blocks {
+            let strip;
+            (strip, matrix) = matrix.split_at_row_mut(block.len());
+            strips.push((block, strip));
+        }
+        strips
+    }
+
+    /// rows·axesᵀ, where each row of `axes` is a vector in the frame's coordinates.
+    pub fn project(&self, context: &Context, axes: MatRef<'_, T>) -> Result<Mat<T>> {
+        let flops = self.axis_flops() * (axes.nrows() + 4) as f64;
+        self.stack(
+            context,
+            flops,
+            axes.nrows(),
+            |block| Ok(block.project(axes)),
+        )
+    }
+
+    /// weightsᵀ·rows: one vector in the frame's coordinates for each column of `weights`.
+    pub fn weighted_sums(&self, context: &Context, weights: MatRef<'_, T>) -> Result<Mat<T>> {
+        let (count, width) = (weights.ncols(), self.space.frame.width());
+        let flops = self.axis_flops() * (count + 4) as f64;
+        let values = context.threads_for(flops) as f64 * (count + 8) as f64 * width as f64;
+        memory::require(
+            size_of::<T>() as f64 * values,
+            "use fewer components or columns",
+        )?;
+        let start = || Ok(Mat::zeros(count, width));
+        let parts = context.fold(flops, self.blocks.len(), start, |sum, index| {
+            self.blocks[index]
+                .add_weighted(weights.get(tile_range(index, self.len), ..), sum.as_mut());
+            Ok(())
+        })?;
+        Ok(sum_in_order(parts))
+    }
+
+    /// For each query, the index of the nearest row.
+    pub fn nearest(&self, context: &Context, queries: &Block<T>) -> Result<Vec<usize>> {
+        let mut best = vec![(f64::INFINITY, 0); queries.len()];
+        let mut scratch = self.scratch(queries.len())?;
+        for (index, block) in self.blocks.iter().enumerate() {
+            context.check()?;
+            let distances = block.squared_distances(queries, &mut scratch);
+            for (best, column) in best.iter_mut().zip(distances.chunks_exact(block.len())) {
+                for (row, distance) in column.iter().enumerate() {
+                    if distance.widen() < best.0 {
+                        *best = (distance.widen(), index * TILE + row);
+                    }
+                }
+            }
+        }
+        Ok(best.into_iter().map(|(_, row)| row).collect())
+    }
+}

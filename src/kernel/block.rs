@@ -1,0 +1,212 @@
+//! Up to [`TILE`](crate::tuning::TILE) rows, packed for matrix products.
+
+use std::ops::Range;
+
+use super::Frame;
+use super::postings::Postings;
+use crate::data::{CsrMatrix, Rows};
+use crate::error::{Error, Result};
+use crate::linalg::{self, Accum, Mat, MatMut, MatRef, ReborrowMut, matrix_mut, multiply};
+use crate::real::Real;
+use crate::tuning::{SCATTER_FLOPS, pieces};
+
+/// ‖x‖² + ‖y‖² − 2x·y has lost three digits where it falls below this share of ‖x‖² + ‖y‖².
+const CANCELLED_SHARE: f64 = 1e-3;
+
+pub struct Block<T> {
+    /// The shifted dense part, column-major.
+    dense: Vec<T>,
+    sparse: Option<Postings<T>>,
+    /// Of the shifted rows.
+    pub squared_norms: Vec<T>,
+    /// The rows as given, kept where distances may have to be taken from differences.
+    raw: Option<Raw>,
+}
+
+struct Raw {
+    /// Row-major.
+    dense: Vec<f64>,
+    sparse: CsrMatrix,
+}
+
+impl<T: Real> Block<T> {
+    /// Packs a range of rows. It keeps them raw too if a squared norm exceeds `raw_above`.
+    pub fn pack(
+        frame: &Frame,
+        rows: &Rows<'_>,
+        range: Range<usize>,
+        raw_above: f64,
+    ) -> Result<Self> {
+        // Rows are transposed a cache line's worth at a time.
+        const GROUP: usize = 16;
+        let (len, width) = (range.len(), frame.dense_width());
+        let mut dense = vec![T::default(); len * width];
+        let mut sparse = CsrMatrix::without_rows(frame.n_features, false);
+        let mut squared_norms = Vec::with_capacity(len);
+        let (mut staged, mut entries) = (vec![0.0; GROUP.min(len) * width], Vec::new());
+        for group in pieces(len, GROUP) {
+            for (slot, row) in group.clone().enumerate() {
+                let values = &mut staged[slot * width..][..width];
+                frame.split(rows, range.start + row, values, &mut entries);
+                let rest: f64 = entries.iter().map(|(_, value)| value * value).sum();
+                squared_norms.push(T::narrow(shift_and_square(values, &frame.shift) + rest));
+                if frame.has_sparse_part() {
+                    sparse.push_row(&mut entries);
+                }
+            }
+            for (feature, column) in dense.chunks_exact_mut(len).enumerate() {
+                for (slot, target) in column[group.clone()].iter_mut().enumerate() {
+                    *target = T::narrow(staged[slot * width + feature]);
+                }
+            }
+        }
+        // With room to add two of them, no dot product or distance can overflow.
+        if !squared_norms
+            .iter()
+            .all(|&norm| (norm * T::narrow(4.0)).widen().is_finite())
+        {
+            return Err(Error::overflow());
+        }
+        let postings = frame.has_sparse_part().then(|| Postings::new(&sparse));
+        let raw = squared_norms
+            .iter()
+            .any(|norm| norm.widen() > raw_above)
+            .then(|| {
+                let mut dense = vec![0.0; len * width];
+                for (slot, row) in range.enumerate() {
+                    frame.split(rows, row, &mut dense[slot * width..][..width], &mut entries);
+                }
+                Raw { dense, sparse }
+            });
+        Ok(Self {
+            dense,
+            sparse: postings,
+            squared_norms,
+            raw,
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.squared_norms.len()
+    }
+
+    pub fn dense(&self) -> MatRef<'_, T> {
+        MatRef::from_column_major_slice(&self.dense, self.len(), self.dense.len() / self.len())
+    }
+
+    /// The price of one dot product between rows like these.
+    pub fn dot_flops(&self) -> f64 {
+        let steps = self.sparse.as_ref().map_or(0, Postings::steps_per_tile);
+        2.0 * self.dense().ncols() as f64 + SCATTER_FLOPS * steps as f64 / self.len().pow(2) as f64
+    }
+
+    /// The price of [`Self::project`] or [`Self::add_weighted`], for each row and axis.
+    pub fn axis_flops(&self) -> f64 {
+        let scattered = self.sparse.as_ref().map_or(0, Postings::len) as f64 * SCATTER_FLOPS / 2.0;
+        (2.0 * self.dense.len() as f64 + scattered) / self.len() as f64
+    }
+
+    /// The dot products of these rows with `other`'s, column-major at the start of `out`.
+    pub fn dots<'a>(&self, other: &Self, out: &'a mut [T]) -> &'a mut [T] {
+        let out = &mut out[..self.len() * other.len()];
+        let tile = matrix_mut(out, self.len(), other.len());
+        multiply(
+            tile,
+            Accum::Replace,
+            self.dense(),
+            other.dense().transpose(),
+        );
+        if let (Some(mine), Some(theirs)) = (&self.sparse, &other.sparse) {
+            mine.add_dots(theirs, self.len(), out);
+        }
+        out
+    }
+
+    /// Whether both blocks have rows so far out that their distances may cancel.
+    pub fn may_cancel_with(&self, other: &Self) -> bool {
+        self.raw.is_some() && other.raw.is_some()
+    }
+
+    /// Squared distances, laid out like [`Self::dots`]. Those that cancel come from differences.
+    pub fn squared_distances<'a>(&self, other: &Self, out: &'a mut [T]) -> &'a mut [T] {
+        let out = self.dots(other, out);
+        let share = T::narrow(CANCELLED_SHARE);
+        for (j, column) in out.chunks_exact_mut(self.len()).enumerate() {
+            let (theirs, mut any_cancelled) = (other.squared_norms[j], false);
+            for (value, &mine) in column.iter_mut().zip(&self.squared_norms) {
+                *value = mine + theirs - (*value + *value);
+                any_cancelled |= *value < share * (mine + theirs);
+            }
+            if let (true, Some(rows), Some(other_rows)) = (any_cancelled, &self.raw, &other.raw) {
+                for (i, (value, &mine)) in column.iter_mut().zip(&self.squared_norms).enumerate() {
+                    if *value < share * (mine + theirs) {
+                        *value = T::narrow(rows.squared_distance(
+                            i,
+                            other_rows,
+                            j,
+                            self.dense().ncols(),
+                        ));
+                    }
+                }
+            }
+        }
+        out
+    }
+
+    /// rows·axesᵀ, where each row of `axes` is a vector in the frame's coordinates.
+    pub fn project(&self, axes: MatRef<'_, T>) -> Mat<T> {
+        let (dense_axes, sparse_axes) = axes.split_at_col(self.dense().ncols());
+        let mut out = Mat::zeros(self.len(), axes.nrows());
+        multiply(
+            out.as_mut(),
+            Accum::Replace,
+            self.dense(),
+            dense_axes.transpose(),
+        );
+        if let Some(postings) = &self.sparse {
+            let mut by_row = Mat::zeros(axes.nrows(), self.len());
+            postings.add_projection(sparse_axes, by_row.as_mut());
+            out += by_row.transpose();
+        }
+        out
+    }
+
+    /// `out += weightsᵀ·rows`: each row of `out` gains a weighted sum of these rows.
+    pub fn add_weighted(&self, weights: MatRef<'_, T>, out: MatMut<'_, T>) {
+        let (mut dense_out, sparse_out) = out.split_at_col_mut(self.dense().ncols());
+        multiply(
+            dense_out.rb_mut(),
+            Accum::Add,
+            weights.transpose(),
+            self.dense(),
+        );
+        if let Some(postings) = &self.sparse {
+            postings.add_weighted(linalg::convert(weights.transpose()).as_ref(), sparse_out);
+        }
+    }
+}
+
+impl Raw {
+    fn squared_distance(&self, row: usize, other: &Self, other_row: usize, width: usize) -> f64 {
+        let (a, b) = (
+            &self.dense[row * width..][..width],
+            &other.dense[other_row * width..],
+        );
+        let dense: f64 = a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum();
+        match self.sparse.nrows() {
+            0 => dense,
+            _ => dense + self.sparse.squared_distance(row, &other.sparse, other_row),
+        }
+    }
+}
+
+/// Subtracts `shift` and returns the squared norm, in four sums so that it vectorises.
+#[inline]
+fn shift_and_square(values: &mut [f64], shift: &[f64]) -> f64 {
+    linalg::add_scaled(values, -1.0, shift);
+    let (fours, rest) = values.as_chunks::<4>();
+    let sums = fours.iter().fold([0.0; 4], |sums, x| {
+        std::array::from_fn(|i| sums[i] + x[i] * x[i])
+    });
+    sums.iter().sum::<f64>() + rest.iter().map(|x| x * x).sum::<f64>()
+}

@@ -1,0 +1,175 @@
+//! A kernel together with the coordinates that make it accurate on one data set.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Block, Frame, Kernel, finish};
+use crate::data::Rows;
+use crate::error::Result;
+use crate::linalg::{self, MatMut, matrix_mut};
+use crate::real::Real;
+use crate::tuning::SIMD;
+
+/// An rbf exponent from dot products is off by about ε·γ‖x‖². Up to this γ‖x‖² that is
+/// 1e-14 in float64 and 1e-5 in float32; beyond it, close pairs are taken from differences.
+const SAFE_EXPONENT: f64 = 64.0;
+
+/// Whether the caller depends on where the origin of feature space lies.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    /// The kernel values must be the true ones.
+    Fixed,
+    /// The values will be centred, so the origin may move to wherever rounding is least.
+    Free,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Space {
+    pub kernel: Kernel,
+    pub frame: Frame,
+    /// Tiles hold k − 1. It centres to the same matrix, and keeps its digits when k is near 1.
+    pub minus_one: bool,
+}
+
+impl Space {
+    pub fn new(kernel: Kernel, rows: &Rows<'_>, origin: Origin) -> Self {
+        let mut frame = Frame::new(rows, kernel == Kernel::Cosine);
+        let mut minus_one = false;
+        if let Kernel::Rbf { gamma } = kernel {
+            let mean_exponent = 2.0 * gamma * frame.centre_on(rows);
+            minus_one = origin == Origin::Free && mean_exponent < std::f64::consts::LN_2;
+        } else if kernel.is_linear() && origin == Origin::Free {
+            frame.centre_on(rows);
+        }
+        Self {
+            kernel,
+            frame,
+            minus_one,
+        }
+    }
+
+    /// The same coordinates with true rbf values, which alone are positive semidefinite.
+    pub fn with_true_values(&self) -> Self {
+        Self {
+            minus_one: false,
+            ..self.clone()
+        }
+    }
+
+    /// What tiles lack of the true values.
+    pub fn deficit(&self) -> f64 {
+        f64::from(self.minus_one)
+    }
+
+    pub fn pack<T: Real>(&self, rows: &Rows<'_>, range: Range<usize>) -> Result<Block<T>> {
+        let raw_above = match self.kernel {
+            Kernel::Rbf { gamma } => SAFE_EXPONENT / gamma,
+            _ => f64::INFINITY,
+        };
+        Block::pack(&self.frame, rows, range, raw_above)
+    }
+
+    /// k(x, x) for each row, as tiles have it.
+    pub fn diagonal<T: Real>(&self, block: &Block<T>) -> impl Iterator<Item = f64> {
+        let norms = block.squared_norms.iter();
+        norms.map(|norm| self.kernel.of_itself(norm.widen()) - self.deficit())
+    }
+
+    /// Whether float32 can hold rows of this largest squared norm, and their kernel values.
+    pub fn suits_single(&self, squared_norm: f64) -> bool {
+        // Leaves room for the sums and products around each value.
+        let in_range = |value: f64| (1e-12..1e12).contains(&value.abs());
+        let gamma = self.kernel.gamma().unwrap_or(1.0);
+        let values_fit = match self.kernel {
+            Kernel::Rbf { .. } => gamma * squared_norm <= SAFE_EXPONENT / 2.0,
+            kernel => in_range(kernel.of_itself(squared_norm)),
+        };
+        values_fit && in_range(squared_norm) && in_range(gamma * squared_norm)
+    }
+
+    /// The kernel values between two blocks, written to the start of `out`.
+    pub fn tile<'a, T: Real>(
+        &self,
+        rows: &Block<T>,
+        columns: &Block<T>,
+        out: &'a mut [T],
+    ) -> MatMut<'a, T> {
+        let minus = T::narrow(self.deficit());
+        match self.kernel {
+            Kernel::Linear | Kernel::Cosine => _ = rows.dots(columns, out),
+            Kernel::Rbf { gamma } if rows.may_cancel_with(columns) => {
+                finish::exp(
+                    *SIMD,
+                    rows.squared_distances(columns, out),
+                    T::narrow(-gamma),
+                    minus,
+                );
+            }
+            Kernel::Rbf { gamma } => {
+                let norms = [&rows.squared_norms[..], &columns.squared_norms[..]];
+                finish::rbf(
+                    *SIMD,
+                    rows.dots(columns, out),
+                    norms,
+                    T::narrow(gamma),
+                    minus,
+                );
+            }
+            Kernel::Sigmoid { gamma, coef0 } => {
+                finish::sigmoid(
+                    *SIMD,
+                    rows.dots(columns, out),
+                    T::narrow(gamma),
+                    T::narrow(coef0),
+                );
+            }
+            Kernel::Poly {
+                degree,
+                gamma,
+                coef0,
+            } => {
+                finish::poly(
+                    *SIMD,
+                    rows.dots(columns, out),
+                    T::narrow(gamma),
+                    T::narrow(coef0),
+                    degree,
+                );
+            }
+        }
+        matrix_mut(out, rows.len(), columns.len())
+    }
+
+    /// The derivatives of [`Self::tile`] by the dot products.
+    pub fn slopes<'a>(
+        &self,
+        rows: &Block<f64>,
+        columns: &Block<f64>,
+        out: &'a mut [f64],
+    ) -> &'a mut [f64] {
+        let out = &mut out[..rows.len() * columns.len()];
+        match self.kernel {
+            Kernel::Linear | Kernel::Cosine => out.fill(1.0),
+            Kernel::Poly {
+                degree,
+                gamma,
+                coef0,
+            } => {
+                finish::poly(*SIMD, rows.dots(columns, out), gamma, coef0, degree - 1.0);
+                linalg::scale(out, gamma * degree);
+            }
+            Kernel::Rbf { gamma } => {
+                self.tile(rows, columns, out);
+                out.iter_mut()
+                    .for_each(|value| *value = 2.0 * gamma * (*value + self.deficit()));
+            }
+            Kernel::Sigmoid { gamma, .. } => {
+                self.tile(rows, columns, out);
+                out.iter_mut()
+                    .for_each(|value| *value = gamma * (1.0 - *value * *value));
+            }
+        }
+        out
+    }
+}

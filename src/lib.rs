@@ -1,0 +1,48 @@
+//! Kernel PCA: exact at any number of rows with [`KernelPCA`], and approximate for millions
+//! with [`NystromKernelPCA`].
+//!
+//! ```
+//! use kpca::{Gamma, KernelPCA, KernelType};
+//! use ndarray::Array2;
+//!
+//! // Two rings, of radius 1 and 3.
+//! let rings = Array2::from_shape_fn((200, 2), |(i, j)| {
+//!     let (radius, angle) = (if i < 100 { 1.0 } else { 3.0 }, i as f64);
+//!     radius * if j == 0 { angle.cos() } else { angle.sin() }
+//! });
+//! let mut model = KernelPCA::new(KernelType::RBF { gamma: Gamma::Value(0.5) }, 2)?;
+//! let scores = model.fit_transform(&rings)?;
+//! assert!(scores[[0, 0]] * scores[[199, 0]] < 0.0, "the first component separates them");
+//! # Ok::<(), kpca::Error>(())
+//! ```
+
+#[cfg(feature = "python")]
+mod bindings;
+mod data;
+mod eigen;
+mod error;
+mod estimator;
+mod exact;
+mod features;
+mod gram;
+mod kernel;
+mod linalg;
+mod memory;
+mod model;
+mod nystrom;
+mod parallel;
+mod persist;
+mod real;
+mod traits;
+mod tuning;
+
+pub use data::{CsrMatrix, Element, Input};
+pub use eigen::Components;
+pub use error::{Error, Result};
+pub use estimator::Estimator;
+pub use exact::{EigenSolver, Exact, KernelPCA};
+pub use kernel::{Gamma, KernelType};
+pub use model::Warning;
+pub use nystrom::{Nystrom, NystromKernelPCA};
+pub use parallel::Progress;
+pub use traits::{Fit, FitTransform, Transform};

@@ -1,0 +1,119 @@
+//! The learned inverse: kernel ridge regression from the scores Z back to the rows,
+//! x(z) = mean + k(z, Z)·(k(Z, Z) + αI)⁻¹·(X − mean).
+
+use std::ops::Range;
+
+use ndarray::Array2;
+use serde::{Deserialize, Serialize};
+
+use super::Lazy;
+use super::projection::Projector;
+use crate::data::Rows;
+use crate::error::{Error, Result};
+use crate::gram::lower_triangle;
+use crate::kernel::{Basis, Kernel, Origin, Space};
+use crate::linalg::{self, Mat, MatRef, centre_columns, solve_symmetric};
+use crate::memory;
+use crate::parallel::Context;
+use crate::persist::arrays;
+
+#[derive(Serialize, Deserialize)]
+pub struct LearnedInverse {
+    pub scores: Rows<'static>,
+    #[serde(with = "arrays::matrix")]
+    pub coefficients: Array2<f64>,
+    #[serde(with = "arrays::vector")]
+    mean: Vec<f64>,
+    #[serde(skip)]
+    projector: Lazy<Projector>,
+}
+
+impl LearnedInverse {
+    pub fn require_memory(rows: &Rows<'_>) -> Result<()> {
+        let (n, d) = (rows.len() as f64, rows.width() as f64);
+        let advice = "the learned inverse solves an n x n system; leave fit_inverse_transform off \
+                      (linear and rbf invert without it), or use NystromKernelPCA";
+        memory::require(8.0 * n * (n + 2.0 * d), advice)
+    }
+
+    pub fn fit(
+        context: &Context,
+        kernel: Kernel,
+        alpha: f64,
+        scores: MatRef<'_, f64>,
+        rows: &Rows<'_>,
+    ) -> Result<Self> {
+        Self::require_memory(rows)?;
+        if scores.ncols() == 0 {
+            return Err(Error::InvalidInput(
+                "there are no components to learn an inverse from".into(),
+            ));
+        }
+        let scores = Rows::Double(super::narrow_matrix(context, scores)?.into());
+        let basis = Self::basis(context, kernel, &scores)?;
+        let mut targets = Mat::zeros(rows.len(), rows.width());
+        for row in 0..rows.len() {
+            rows.for_each_entry(row, |column, value| targets[(row, column)] = value);
+        }
+        let mean = centre_columns(targets.as_mut());
+        let system = || {
+            let mut matrix = lower_triangle(context, &basis)?;
+            matrix
+                .values_mut()
+                .iter_mut()
+                .step_by(rows.len() + 1)
+                .for_each(|entry| *entry += alpha);
+            Ok(matrix)
+        };
+        solve_symmetric(context, system, targets.as_mut())?;
+        if !linalg::is_finite(targets.as_ref()) {
+            let message =
+                "the learned inverse is singular or overflows; raise alpha or standardise the data";
+            return Err(Error::Computation(message.into()));
+        }
+        Ok(Self {
+            scores,
+            coefficients: linalg::to_array(targets.as_ref())?,
+            mean,
+            projector: Lazy::default(),
+        })
+    }
+
+    fn basis(context: &Context, kernel: Kernel, scores: &Rows<'_>) -> Result<Basis<f64>> {
+        Basis::new(context, &Space::new(kernel, scores, Origin::Fixed), scores)
+    }
+
+    pub(super) fn projector(&self, context: &Context, kernel: Kernel) -> Result<&Projector> {
+        self.projector.get_or_make(|| {
+            let (basis, offsets) = (
+                Self::basis(context, kernel, &self.scores)?,
+                self.mean.iter().map(|mean| -mean),
+            );
+            Ok(Projector::new(
+                basis,
+                linalg::view(&self.coefficients).to_owned(),
+                offsets.collect(),
+            ))
+        })
+    }
+
+    pub(super) fn apply(
+        &self,
+        context: &Context,
+        kernel: Kernel,
+        scores: &Rows<'_>,
+        range: Range<usize>,
+    ) -> Result<Mat<f64>> {
+        Ok(self
+            .projector(context, kernel)?
+            .apply(context, scores, range, self.mean.len())?
+            .0)
+    }
+
+    pub(super) fn fits(&self, n_rows: usize, n_components: usize, n_features: usize) -> bool {
+        (self.scores.len(), self.scores.width()) == (n_rows, n_components)
+            && !self.scores.is_sparse()
+            && self.coefficients.dim() == (n_rows, n_features)
+            && self.mean.len() == n_features
+    }
+}

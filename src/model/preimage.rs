@@ -1,0 +1,305 @@
+//! Pre-images under the rbf kernel, by Mika's fixed-point iteration.
+//!
+//! A target in feature space is P = Σ gᵢ·φ(Bᵢ). The point x whose φ(x) is nearest to it maximises
+//! Σ gᵢ·k(x, Bᵢ), and so satisfies x = Σ gᵢ·k(x, Bᵢ)·Bᵢ / Σ gᵢ·k(x, Bᵢ).
+//! Targets are columns of weights on the components and, last, on the mean.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ndarray::ArrayView2;
+
+use super::{Model, Weights};
+use crate::data::Rows;
+use crate::error::{Error, Result};
+use crate::kernel::Basis;
+use crate::linalg::{
+    self, Accum, Mat, MatRef, Reborrow, matrix_mut, multiply, product, select_columns, sum_in_order,
+};
+use crate::parallel::Context;
+use crate::tuning::{TILE, pieces, tile_range};
+
+/// The search ends with a step below this many kernel widths, 1/√γ.
+const STEP_TOLERANCE: f64 = 1e-6;
+const MAX_STEPS: usize = 500;
+/// Kernel values this small are about to vanish, and no longer rank the basis rows.
+const SMALLEST_AFFINITY: f64 = 1e-200;
+
+pub struct PreImager {
+    rows: Arc<Rows<'static>>,
+    basis: Basis<f64>,
+    gamma: f64,
+    coefficients: Mat<f64>,
+    /// ⟨μ, component⟩ for each, and ‖μ‖².
+    mean: Vec<f64>,
+    /// ⟨φ(Bᵢ), component⟩ for each, and ⟨φ(Bᵢ), μ⟩.
+    affinities: Mat<f64>,
+}
+
+/// One row's climb towards its target.
+struct Search {
+    /// The best point so far, in the input's columns, and its Σ gᵢ·k(x, Bᵢ).
+    best: Vec<f64>,
+    objective: f64,
+    /// The point to try next.
+    trial: Vec<f64>,
+}
+
+impl PreImager {
+    pub fn new(context: &Context, model: &Model, gamma: f64) -> Result<Self> {
+        let rows = model.basis.clone().ok_or(Error::NoInverse)?;
+        let basis = Basis::new(context, &model.space.with_true_values(), &rows)?;
+        let (coefficients, mut mean) = model.expansion()?;
+        let (k, deficit) = (model.n_components(), model.space.deficit());
+        mean[k] += deficit;
+        let affinities = match &model.weights {
+            Weights::Landmarks { .. } => basis.expand_own(context, coefficients.as_ref())?,
+            Weights::Eigenvectors { vectors, row_means } => {
+                Mat::from_fn(rows.len(), k + 1, |i, j| {
+                    if j == k {
+                        row_means[i] + deficit
+                    } else {
+                        vectors[(i, j)] * model.eigenvalues[j].max(0.0).sqrt() + mean[j]
+                    }
+                })
+            }
+        };
+        Ok(Self {
+            rows,
+            basis,
+            gamma,
+            coefficients,
+            mean,
+            affinities,
+        })
+    }
+
+    /// The price of a typical search of ten steps.
+    pub fn row_flops(&self) -> f64 {
+        10.0 * self.step_flops()
+    }
+
+    fn step_flops(&self) -> f64 {
+        self.basis.len() as f64 * 2.0 * (self.basis.entry_flops() + self.mean.len() as f64)
+    }
+
+    /// Searches from the basis row that is nearest to each target.
+    pub fn invert(&self, context: &Context, targets: &Mat<f64>) -> Result<Mat<f64>> {
+        let starts = self.nearest_to_targets(context, targets.as_ref())?;
+        let searches = self.climb(
+            context,
+            targets,
+            starts
+                .into_iter()
+                .map(|row| Search::at(&self.rows, row))
+                .collect(),
+        )?;
+        Ok(points(&searches))
+    }
+
+    /// Projects each φ(x) onto the linear span of the mean and the components, and searches from x.
+    /// Noise shrinks all of a row's kernel values alike; in a linear span that factor cancels.
+    pub fn denoise(
+        &self,
+        context: &Context,
+        rows: &Rows<'_>,
+        range: Range<usize>,
+    ) -> Result<Mat<f64>> {
+        let block = self.basis.space.pack(rows, range.clone())?;
+        let mut targets = self
+            .basis
+            .expand(context, &block, self.coefficients.as_ref())?
+            .transpose()
+            .to_owned();
+        let mut searches: Vec<Search> = range.map(|row| Search::at(rows, row)).collect();
+        let is_far = |targets: &Mat<f64>, j| targets.col(j).norm_max() < SMALLEST_AFFINITY;
+        if (0..searches.len()).any(|j| is_far(&targets, j)) {
+            // From far away, the nearest basis row outweighs all the others.
+            for (j, row) in self.basis.nearest(context, &block)?.into_iter().enumerate() {
+                if is_far(&targets, j) {
+                    searches[j] = Search::at(&self.rows, row);
+                    targets
+                        .col_mut(j)
+                        .copy_from(self.affinities.row(row).transpose());
+                }
+            }
+        }
+        (0..searches.len()).for_each(|j| self.project_onto_span(targets.col_as_slice_mut(j)));
+        let mut searches = self.climb(context, &targets, searches)?;
+
+        let stuck: Vec<usize> = (0..searches.len())
+            .filter(|&j| searches[j].objective == 0.0)
+            .collect();
+        if !stuck.is_empty() {
+            let retried = self.invert(context, &select_columns(&targets, &stuck))?;
+            for (at, &j) in stuck.iter().enumerate() {
+                searches[j].best = retried.row(at).iter().copied().collect();
+            }
+        }
+        Ok(points(&searches))
+    }
+
+    /// Turns inner products with the components and the mean into weights on them, of norm 1.
+    fn project_onto_span(&self, target: &mut [f64]) {
+        linalg::scale(target, linalg::norm(target).max(f64::MIN_POSITIVE).recip());
+        let k = target.len() - 1;
+        let (along, mean_norm) = (&self.mean[..k], self.mean[k]);
+        // What the components leave of the mean; it is no direction once it is all rounding.
+        let rest = mean_norm - linalg::dot(along, along);
+        let weight = if rest > 1e-9 * mean_norm {
+            (target[k] - linalg::dot(along, &target[..k])) / rest
+        } else {
+            0.0
+        };
+        linalg::add_scaled(&mut target[..k], -weight, along);
+        target[k] = weight;
+    }
+
+    fn nearest_to_targets(
+        &self,
+        context: &Context,
+        targets: MatRef<'_, f64>,
+    ) -> Result<Vec<usize>> {
+        let mut best = vec![(f64::NEG_INFINITY, 0); targets.ncols()];
+        for rows in pieces(self.basis.len(), 8 * TILE) {
+            let affinities = product(context, self.affinities.get(rows.clone(), ..), targets)?;
+            for (j, best) in best.iter_mut().enumerate() {
+                for (row, &affinity) in rows.clone().zip(affinities.col_as_slice(j)) {
+                    if affinity > best.0 {
+                        *best = (affinity, row);
+                    }
+                }
+            }
+        }
+        Ok(best.into_iter().map(|(_, row)| row).collect())
+    }
+
+    /// Iterates each search until it settles. One whose denominator is never positive stays at its start.
+    fn climb(
+        &self,
+        context: &Context,
+        targets: &Mat<f64>,
+        mut searches: Vec<Search>,
+    ) -> Result<Vec<Search>> {
+        let mut open: Vec<usize> = (0..searches.len()).collect();
+        for _ in 0..MAX_STEPS {
+            if open.is_empty() {
+                break;
+            }
+            let trials: Vec<&[f64]> = open.iter().map(|&j| &searches[j].trial[..]).collect();
+            let trials = trials.concat();
+            let trials = ArrayView2::from_shape((open.len(), self.rows.width()), &trials)
+                .expect("each trial is a row");
+            let mut sums = self.weighted_sums(
+                context,
+                &Rows::Double(trials.into()),
+                &select_columns(targets, &open),
+            )?;
+            let mut at = 0..;
+            open.retain(|&j| {
+                let sums = sums.col_as_slice_mut(at.next().unwrap_or_default());
+                self.advance(&mut searches[j], sums)
+            });
+        }
+        Ok(searches)
+    }
+
+    /// Takes in the numerator and denominator at a search's trial. False once it has settled.
+    fn advance(&self, search: &mut Search, sums: &mut [f64]) -> bool {
+        let (&mut objective, numerator) =
+            sums.split_last_mut().expect("the denominator comes last");
+        linalg::scale(numerator, objective.recip());
+        // Negative weights can make a step overshoot; it is then halved.
+        if objective > search.objective * (1.0 - 1e-12) && linalg::norm(numerator) < 1e100 {
+            search.objective = objective;
+            std::mem::swap(&mut search.best, &mut search.trial);
+            self.basis
+                .space
+                .frame
+                .write_point(numerator, &mut search.trial);
+        } else {
+            search
+                .trial
+                .iter_mut()
+                .zip(&search.best)
+                .for_each(|(trial, &best)| *trial = trial.midpoint(best));
+        }
+        let step: f64 = search
+            .trial
+            .iter()
+            .zip(&search.best)
+            .map(|(a, b)| (a - b) * (a - b))
+            .sum();
+        let is_open = self.gamma * step > STEP_TOLERANCE * STEP_TOLERANCE;
+        if !is_open {
+            search.best.clone_from(&search.trial);
+        }
+        is_open
+    }
+
+    /// For each point a column: Σ gᵢ·k(x, Bᵢ)·Bᵢ in the frame's coordinates, then Σ gᵢ·k(x, Bᵢ).
+    fn weighted_sums(
+        &self,
+        context: &Context,
+        points: &Rows<'_>,
+        targets: &Mat<f64>,
+    ) -> Result<Mat<f64>> {
+        let (space, count) = (&self.basis.space, points.len());
+        let (block, width) = (space.pack(points, 0..count)?, space.frame.width());
+        let start = || {
+            Ok((
+                Mat::zeros(count, width + 1),
+                self.basis.scratch(count)?,
+                self.basis.scratch(count)?,
+            ))
+        };
+        let flops = (count + 8) as f64 * self.step_flops();
+        let parts = context.fold(
+            flops,
+            self.basis.blocks.len(),
+            start,
+            |(sums, values, weights), index| {
+                let rows = &self.basis.blocks[index];
+                let coefficients = self
+                    .coefficients
+                    .get(tile_range(index, self.basis.len()), ..);
+                multiply(
+                    matrix_mut(weights, rows.len(), count),
+                    Accum::Replace,
+                    coefficients,
+                    targets.as_ref(),
+                );
+                space.tile(rows, &block, values);
+                weights
+                    .iter_mut()
+                    .zip(values.iter())
+                    .for_each(|(weight, value)| *weight *= value);
+                let weights = matrix_mut(weights, rows.len(), count);
+                rows.add_weighted(weights.rb(), sums.subcols_mut(0, width));
+                (0..count).for_each(|j| sums[(j, width)] += weights.rb().col(j).sum());
+                Ok(())
+            },
+        )?;
+        Ok(sum_in_order(parts.into_iter().map(|(sums, ..)| sums))
+            .transpose()
+            .to_owned())
+    }
+}
+
+impl Search {
+    fn at(rows: &Rows<'_>, row: usize) -> Self {
+        let mut best = vec![0.0; rows.width()];
+        rows.read_row(row, &mut best);
+        Self {
+            trial: best.clone(),
+            best,
+            objective: 0.0,
+        }
+    }
+}
+
+fn points(searches: &[Search]) -> Mat<f64> {
+    Mat::from_fn(searches.len(), searches[0].best.len(), |i, j| {
+        searches[i].best[j]
+    })
+}

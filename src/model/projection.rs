@@ -1,0 +1,273 @@
+//! Scores, and the distances that follow from them.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use ndarray::{Array1, Array2, Axis};
+
+use super::Model;
+use super::batches::by_blocks;
+use crate::data::Rows;
+use crate::error::{Error, Result};
+use crate::gram::Precomputed;
+use crate::kernel::{Basis, Space};
+use crate::linalg::{self, Mat, convert};
+use crate::parallel::Context;
+use crate::real::Real;
+use crate::tuning::COPY_FLOPS;
+
+/// float32 serves while its rounding stays below this share of each column's typical score.
+const SINGLE_ERROR_SHARE: f64 = 1e-4;
+
+/// X ↦ k(X, B)·A − b.
+pub struct Projector {
+    map: Map,
+    offsets: Vec<f64>,
+}
+
+enum Map {
+    Single(Basis<f32>, Mat<f32>),
+    Double(Basis<f64>, Mat<f64>),
+    /// For a linear kernel: the rows of Aᵀ·B.
+    Collapsed(Space, Mat<f64>),
+}
+
+impl Projector {
+    pub fn new(basis: Basis<f64>, coefficients: Mat<f64>, offsets: Vec<f64>) -> Self {
+        Self {
+            map: Map::Double(basis, coefficients),
+            offsets,
+        }
+    }
+
+    pub fn row_flops(&self) -> f64 {
+        let width = self.offsets.len() as f64;
+        match &self.map {
+            Map::Single(basis, _) => basis.len() as f64 * (basis.entry_flops() + 2.0 * width) / 2.0,
+            Map::Double(basis, _) => basis.len() as f64 * (basis.entry_flops() + 2.0 * width),
+            Map::Collapsed(space, _) => {
+                space.frame.width().min(10_000) as f64 * (2.0 * COPY_FLOPS + 2.0 * width)
+            }
+        }
+    }
+
+    /// The first `width` columns for a range of rows, and the rows' squared norms in their frame.
+    pub fn apply(
+        &self,
+        context: &Context,
+        rows: &Rows<'_>,
+        range: Range<usize>,
+        width: usize,
+    ) -> Result<(Mat<f64>, Vec<f64>)> {
+        fn expand<T: Real>(
+            context: &Context,
+            basis: &Basis<T>,
+            coefficients: linalg::MatRef<'_, T>,
+            rows: &Rows<'_>,
+            range: Range<usize>,
+        ) -> Result<(Mat<f64>, Vec<f64>)> {
+            let block = basis.space.pack::<T>(rows, range)?;
+            let values = basis.expand(context, &block, coefficients)?;
+            Ok((
+                convert(values.as_ref()),
+                block
+                    .squared_norms
+                    .iter()
+                    .map(|norm| norm.widen())
+                    .collect(),
+            ))
+        }
+        let (mut values, norms) = match &self.map {
+            Map::Single(basis, weights) => {
+                expand(context, basis, weights.subcols(0, width), rows, range)?
+            }
+            Map::Double(basis, weights) => {
+                expand(context, basis, weights.subcols(0, width), rows, range)?
+            }
+            Map::Collapsed(space, axes) => {
+                let block = space.pack(rows, range)?;
+                (block.project(axes.subrows(0, width)), block.squared_norms)
+            }
+        };
+        for (j, offset) in self.offsets[..width].iter().enumerate() {
+            values
+                .col_as_slice_mut(j)
+                .iter_mut()
+                .for_each(|value| *value -= offset);
+        }
+        Ok((values, norms))
+    }
+}
+
+impl Model {
+    pub(super) fn projector(&self, context: &Context) -> Result<&Projector> {
+        self.prepared.projector.get_or_make(|| {
+            let (coefficients, mut offsets) = self.expansion()?;
+            let Some(rows) = &self.basis else {
+                // The frame subtracts the column means, which leaves no offset.
+                offsets.fill(0.0);
+                let map = Map::Collapsed(self.space.clone(), coefficients.transpose().to_owned());
+                return Ok(Projector { map, offsets });
+            };
+            // The axes of very wide sparse rows would outgrow the rows themselves.
+            let collapsed_size = self.space.frame.width() as f64 * offsets.len() as f64;
+            let size = (rows.stored_values() + rows.len() * offsets.len()) as f64;
+            if self.space.kernel.is_linear() && (!rows.is_sparse() || collapsed_size <= 4.0 * size)
+            {
+                return Ok(Projector {
+                    map: Map::Collapsed(
+                        self.space.clone(),
+                        self.linear_axes(context, rows)?.into_owned(),
+                    ),
+                    offsets,
+                });
+            }
+            if self.is_single
+                && self.tolerates_single(&coefficients, &offsets)
+                && let Some(basis) = Basis::single(context, &self.space, rows)?
+            {
+                return Ok(Projector {
+                    map: Map::Single(basis, convert(coefficients.as_ref())),
+                    offsets,
+                });
+            }
+            Ok(Projector::new(
+                Basis::new(context, &self.space, rows)?,
+                coefficients,
+                offsets,
+            ))
+        })
+    }
+
+    /// For a linear kernel: the components and then the mean, as rows in the frame's coordinates.
+    pub(super) fn linear_axes(
+        &self,
+        context: &Context,
+        rows: &Rows<'_>,
+    ) -> Result<Cow<'_, Mat<f64>>> {
+        if let Some(Projector {
+            map: Map::Collapsed(_, axes),
+            ..
+        }) = self.prepared.projector.0.get()
+        {
+            return Ok(Cow::Borrowed(axes));
+        }
+        let basis = Basis::new(context, &self.space, rows)?;
+        basis
+            .weighted_sums(context, self.expansion()?.0.as_ref())
+            .map(Cow::Owned)
+    }
+
+    /// A score carries the kernel values' rounding errors times the norm of its coefficients.
+    fn tolerates_single(&self, coefficients: &Mat<f64>, offsets: &[f64]) -> bool {
+        let variances = self.explained_variance();
+        let typical_value = offsets[offsets.len() - 1].hypot(linalg::norm(&variances.to_vec()));
+        variances.iter().enumerate().all(|(j, variance)| {
+            let error =
+                <f32 as Real>::EPSILON * typical_value * linalg::norm(coefficients.col_as_slice(j));
+            error <= SINGLE_ERROR_SHARE * variance.max(0.0).sqrt()
+        })
+    }
+
+    pub(super) fn check_queries(&self, rows: &Rows<'_>) -> Result<()> {
+        if self.basis.is_none() {
+            Precomputed::require_dense(rows)?;
+        }
+        rows.require_width(self.n_features())
+    }
+
+    /// The scores of a range of rows.
+    pub(super) fn scores(
+        &self,
+        context: &Context,
+        rows: &Rows<'_>,
+        range: Range<usize>,
+    ) -> Result<Mat<f64>> {
+        Ok(self
+            .projector(context)?
+            .apply(context, rows, range, self.n_components())?
+            .0)
+    }
+
+    pub fn transform<O: Real>(&self, context: &Context, rows: &Rows<'_>) -> Result<Array2<O>> {
+        self.check_queries(rows)?;
+        let (shape, flops) = (
+            (rows.len(), self.n_components()),
+            self.projector(context)?.row_flops(),
+        );
+        by_blocks(context, "transform", shape, flops, &|range| {
+            self.scores(context, rows, range)
+        })
+    }
+
+    /// One figure for each row, from its index, its first `width` columns and its squared norm.
+    fn summarise<O: Real>(
+        &self,
+        context: &Context,
+        rows: &Rows<'_>,
+        width: usize,
+        figure: &(dyn Fn(usize, &[f64], f64) -> f64 + Sync),
+    ) -> Result<Array1<O>> {
+        self.check_queries(rows)?;
+        let projector = self.projector(context)?;
+        let figures = by_blocks(
+            context,
+            "scoring",
+            (rows.len(), 1),
+            projector.row_flops(),
+            &|range| {
+                let (values, norms) = projector.apply(context, rows, range.clone(), width)?;
+                let by_row = values.transpose().to_owned();
+                Ok(Mat::from_fn(range.len(), 1, |i, _| {
+                    figure(range.start + i, by_row.col_as_slice(i), norms[i])
+                }))
+            },
+        )?;
+        Ok(figures.remove_axis(Axis(1)))
+    }
+
+    /// ‖φ(x) − μ‖² − ‖z‖². A precomputed kernel needs each row's k(x, x) as `diagonal`.
+    pub fn reconstruction_error<O: Real>(
+        &self,
+        context: &Context,
+        rows: &Rows<'_>,
+        diagonal: Option<&[f64]>,
+    ) -> Result<Array1<O>> {
+        if self.basis.is_none() && diagonal.is_none_or(|diagonal| diagonal.len() != rows.len()) {
+            return Err(Error::InvalidInput(
+                "the reconstruction error needs k(x, x), which a precomputed kernel does not give; \
+                 use a built-in or callable kernel".into(),
+            ));
+        }
+        let k = self.n_components();
+        let mean_norm = match self.basis {
+            Some(_) => self.projector(context)?.offsets[k],
+            None => linalg::as_column(&self.space.frame.shift).sum() / self.n_features() as f64,
+        };
+        let floor = if self.space.kernel.is_semidefinite() {
+            0.0
+        } else {
+            f64::NEG_INFINITY
+        };
+        self.summarise(context, rows, k + 1, &|row, values, squared_norm| {
+            let own = || self.space.kernel.of_itself(squared_norm) - self.space.deficit();
+            let itself = diagonal.map_or_else(own, |diagonal| diagonal[row]);
+            // The last value is ⟨φ(x), μ⟩ − ‖μ‖².
+            let error =
+                itself - 2.0 * values[k] - mean_norm - linalg::dot(&values[..k], &values[..k]);
+            if error < floor { floor } else { error }
+        })
+    }
+
+    /// Σ z²/variance over the components that are not null.
+    pub fn hotelling_t2<O: Real>(&self, context: &Context, rows: &Rows<'_>) -> Result<Array1<O>> {
+        let weights = self.explained_variance().mapv(super::inverse_root);
+        self.summarise(context, rows, self.n_components(), &|_, scores, _| {
+            scores
+                .iter()
+                .zip(&weights)
+                .map(|(score, weight)| (score * weight).powi(2))
+                .sum()
+        })
+    }
+}

@@ -1,0 +1,87 @@
+//! Choosing landmarks: Cholesky pivots reach the outliers, and one Lloyd step then moves each
+//! to the middle of the rows that it stands for.
+
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
+
+use crate::data::Rows;
+use crate::error::Result;
+use crate::features::PivotedCholesky;
+use crate::kernel::{Basis, Kernel, Origin, Space};
+use crate::parallel::Context;
+use crate::tuning::{TILE, pieces};
+
+/// With many more, choosing would cost as much as fitting.
+const ROWS_PER_LANDMARK: usize = 10;
+
+/// The rows that landmarks are chosen from, in order: a uniform sample, by Floyd's method.
+pub fn sample(n_rows: usize, n_landmarks: usize, seed: u64) -> Vec<usize> {
+    let size = n_landmarks.saturating_mul(ROWS_PER_LANDMARK).min(n_rows);
+    let (mut rng, mut chosen) = (Rng::with_seed(seed), BTreeSet::new());
+    for last in n_rows - size..n_rows {
+        if !chosen.insert(rng.usize(..=last)) {
+            chosen.insert(last);
+        }
+    }
+    chosen.into_iter().collect()
+}
+
+pub fn choose(
+    context: &Context,
+    kernel: Kernel,
+    rows: &Rows<'_>,
+    count: usize,
+    seed: u64,
+) -> Result<Rows<'static>> {
+    if count == rows.len() {
+        return rows.to_static();
+    }
+    let sample = rows.select(self::sample(rows.len(), count, seed).into_iter())?;
+    crate::memory::require(
+        8.0 * sample.len() as f64 * count as f64,
+        "lower n_landmarks",
+    )?;
+    let space = Space::new(kernel, &sample, Origin::Free);
+    let mut cholesky = PivotedCholesky::new(context, &space, &sample, count, seed)?;
+    context.begin("choosing landmarks", count);
+    while cholesky.grow(context)? {}
+    let mut pivots = std::mem::take(&mut cholesky.pivots);
+    drop(cholesky);
+    if pivots.len() == count {
+        return lloyd_step(context, &space, &sample, &pivots);
+    }
+    // The pivots span the sample already. Other rows make up the number.
+    let taken: BTreeSet<usize> = pivots.iter().copied().collect();
+    let mut others: Vec<usize> = (0..sample.len())
+        .filter(|row| !taken.contains(row))
+        .collect();
+    Rng::with_seed(seed).shuffle(&mut others);
+    pivots.extend(&others[..count - taken.len()]);
+    sample.select(pivots.into_iter())
+}
+
+fn lloyd_step(
+    context: &Context,
+    space: &Space,
+    sample: &Rows<'_>,
+    pivots: &[usize],
+) -> Result<Rows<'static>> {
+    let centres = Basis::<f64>::new(context, space, &sample.select(pivots.iter().copied())?)?;
+    let flops = (sample.len() * pivots.len()) as f64 * centres.entry_flops();
+    let nearest = context.map(flops, pieces(sample.len(), TILE), |rows| {
+        centres.nearest(context, &space.pack(sample, rows)?)
+    })?;
+    let mut groups = vec![Vec::new(); pivots.len()];
+    for (row, centre) in nearest.into_iter().flatten().enumerate() {
+        groups[centre].push(row);
+    }
+    for (group, &pivot) in groups
+        .iter_mut()
+        .zip(pivots)
+        .filter(|(group, _)| group.is_empty())
+    {
+        group.push(pivot);
+    }
+    Ok(sample.group_means(&groups))
+}

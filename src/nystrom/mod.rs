@@ -1,0 +1,163 @@
+//! Approximate Kernel PCA: PCA within the span of m landmarks in feature space.
+//!
+//! A fit is a sum over rows followed by an m x m eigenproblem. Sums merge, so one mechanism
+//! serves a whole array, a stream of batches and the workers of a cluster.
+
+pub mod landmarks;
+mod span;
+
+pub use span::Span;
+
+use std::sync::Arc;
+
+use ndarray::Array2;
+use serde::{Deserialize, Serialize};
+
+use crate::data::{Input, Rows};
+use crate::error::{Error, Result};
+use crate::estimator::{Estimator, Fitted, Method, Settings};
+use crate::features::Sums;
+use crate::kernel::KernelType;
+use crate::model::{Model, Warning, Weights};
+use crate::parallel::Context;
+
+/// Approximate Kernel PCA, in O(n·m²) time and O(m²) memory for m landmarks.
+/// Its methods are those of [`Estimator`].
+///
+/// ```
+/// use kpca::{Gamma, KernelType, NystromKernelPCA};
+/// use ndarray::{Array2, Axis};
+///
+/// let x = Array2::from_shape_fn((1000, 3), |(i, j)| ((i * (j + 2)) as f64).sin());
+/// let mut model = NystromKernelPCA::new(KernelType::RBF { gamma: Gamma::Auto }, 2)?.with_n_landmarks(50);
+/// for batch in x.axis_chunks_iter(Axis(0), 250) {
+///     model.partial_fit(&batch)?;
+/// }
+/// assert!(model.get_approximation_error().unwrap() < 0.01);
+/// # Ok::<(), kpca::Error>(())
+/// ```
+pub type NystromKernelPCA = Estimator<Nystrom>;
+
+/// The settings that only [`NystromKernelPCA`] has.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Nystrom {
+    pub(crate) n_landmarks: usize,
+    pub(crate) landmarks: Option<Arc<Rows<'static>>>,
+}
+
+impl Default for Nystrom {
+    fn default() -> Self {
+        Self {
+            n_landmarks: 1000,
+            landmarks: None,
+        }
+    }
+}
+
+impl NystromKernelPCA {
+    /// The number of landmarks to choose, 1,000 by default. With fewer rows, all are landmarks.
+    #[must_use]
+    pub fn with_n_landmarks(self, count: usize) -> Self {
+        self.change(|_, nystrom| nystrom.n_landmarks = count)
+    }
+
+    /// Uses a copy of these rows as the landmarks.
+    ///
+    /// # Errors
+    /// If they are empty or not finite.
+    pub fn with_landmarks<X: Input + ?Sized>(self, landmarks: &X) -> Result<Self> {
+        let landmarks = Arc::new(landmarks.as_rows()?.to_static()?);
+        Ok(self.change(|_, nystrom| nystrom.landmarks = Some(landmarks)))
+    }
+
+    /// Adds a batch of rows to the fit. The first one sets γ and the landmarks.
+    ///
+    /// # Errors
+    /// Those of [`fit`](Self::fit), and a batch of another width than the first.
+    pub fn partial_fit<X: Input + ?Sized>(&mut self, x: &X) -> Result<&mut Self> {
+        self.partial_fit_rows(&self.context(), &x.as_rows()?)
+            .map(|()| self)
+    }
+
+    /// A dense copy of the fitted landmarks.
+    pub fn get_landmarks(&self) -> Option<Array2<f64>> {
+        let rows = self.model().ok()?.basis.as_ref()?;
+        let mut dense = crate::memory::array(rows.len(), rows.width()).ok()?;
+        (0..rows.len())
+            .for_each(|row| rows.for_each_entry(row, |column, value| dense[(row, column)] = value));
+        Some(dense)
+    }
+
+    /// The share of the variance in feature space that lies outside the landmarks' span.
+    pub fn get_approximation_error(&self) -> Option<f64> {
+        Span::of(self.model().ok()?).map(|(_, sums)| share_outside(sums))
+    }
+
+    pub(crate) fn partial_fit_rows(&mut self, context: &Context, rows: &Rows<'_>) -> Result<()> {
+        let Some((span, earlier)) = self.model().ok().and_then(Span::of) else {
+            self.fit_rows(context, rows)?;
+            if self.state.method.landmarks.is_none() && rows.len() < self.state.method.n_landmarks {
+                self.warnings.push(Warning::FewLandmarks(rows.len()));
+            }
+            return Ok(());
+        };
+        self.validate()?;
+        let mut sums = span.sum(context, rows)?;
+        let warning = drift(earlier, &sums);
+        sums.merge(earlier);
+        let mut fitted = span.solve(context, &self.state.settings, sums)?;
+        fitted.warnings.extend(warning);
+        let feature_names = self.state.feature_names.take();
+        self.adopt(fitted, feature_names);
+        Ok(())
+    }
+}
+
+fn share_outside(sums: &Sums) -> f64 {
+    sums.outside_span() / sums.total_variance().max(f64::MIN_POSITIVE)
+}
+
+/// Warns of a batch that lies much further outside the span than the rows before it.
+fn drift(earlier: &Sums, batch: &Sums) -> Option<Warning> {
+    let count = batch.moments.count as f64;
+    let variance = earlier.total_variance() / earlier.moments.count as f64;
+    // The first batch flatters the landmarks that it gave, and a few rows are a noisy sample.
+    let expected = (0.05 + 2.0 * share_outside(earlier)) * (count + 10.0) * variance;
+    let share = batch.outside_span() / (count * variance).max(batch.total_variance());
+    (batch.outside_span() > expected).then_some(Warning::OutsideSpan(share.min(1.0)))
+}
+
+impl Method for Nystrom {
+    const NAME: &'static str = "NystromKernelPCA";
+
+    fn validate(&self, settings: &Settings) -> Result<()> {
+        if self.n_landmarks == 0 {
+            return Err(Error::parameter("n_landmarks", "it must be at least 1"));
+        }
+        if settings.kernel == KernelType::Precomputed
+            || !settings.kernel.with_gamma(1.0).is_semidefinite()
+        {
+            return Err(Error::parameter(
+                "kernel",
+                "the Nyström method needs a positive semidefinite kernel: linear, cosine, rbf, or poly \
+                 with a whole degree and coef0 >= 0; KernelPCA takes the others",
+            ));
+        }
+        Ok(())
+    }
+
+    fn owns(model: &Model) -> bool {
+        matches!(model.weights, Weights::Landmarks { .. })
+    }
+
+    fn fit(&self, context: &Context, settings: &Settings, rows: &Rows<'_>) -> Result<Fitted> {
+        let span = Span::choose(
+            context,
+            settings,
+            self,
+            settings.kernel.resolve(context, rows)?,
+            rows,
+        )?;
+        span.solve(context, settings, span.sum(context, rows)?)
+    }
+}

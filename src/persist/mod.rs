@@ -1,0 +1,214 @@
+//! Model files: a header, then one postcard payload. `docs/file-format.md` has the layout.
+
+pub mod arrays;
+
+use std::fs::File;
+use std::io::{self, BufWriter, Cursor, Read, Seek, Write};
+use std::path::Path;
+
+use atomic_write_file::AtomicWriteFile;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::error::{Error, Result};
+use crate::estimator::{Estimator, Method, State};
+use crate::memory::{self, Buffer};
+
+const MAGIC: [u8; 8] = *b"\x89KPCA\r\n\x1a";
+const VERSION: u32 = 1;
+const HEADER_LEN: usize = 24;
+
+fn refuse(reason: impl Into<String>) -> Error {
+    Error::ModelFile(reason.into())
+}
+
+fn damaged(reason: &str) -> Error {
+    refuse(format!("the file is damaged: {reason}"))
+}
+
+/// Checks a header against the length of its file, and returns the payload's checksum.
+fn read_header(header: &[u8], file_len: u64) -> Result<u32> {
+    if header.is_empty()
+        || !header
+            .iter()
+            .zip(MAGIC)
+            .all(|(&found, expected)| found == expected)
+    {
+        return Err(refuse("this is not a kpca model file"));
+    }
+    let fields = postcard::from_bytes::<([u8; 8], [u8; 4], [u8; 8], [u8; 4])>(header);
+    let (_, version, payload_len, checksum) = fields.map_err(|_| damaged("it is cut short"))?;
+    match u32::from_le_bytes(version) {
+        VERSION => {}
+        0 => return Err(damaged("it has no format version")),
+        newer => {
+            return Err(refuse(format!(
+                "its format version {newer} is newer than this kpca's {VERSION}; upgrade kpca"
+            )));
+        }
+    }
+    match (file_len.saturating_sub(HEADER_LEN as u64)).cmp(&u64::from_le_bytes(payload_len)) {
+        std::cmp::Ordering::Equal => Ok(u32::from_le_bytes(checksum)),
+        std::cmp::Ordering::Less => Err(damaged("it is cut short")),
+        std::cmp::Ordering::Greater => Err(damaged("it is longer than its header says")),
+    }
+}
+
+/// The name of the estimator in a model file, and the rest of its payload.
+pub fn open(bytes: &[u8]) -> Result<(&str, &[u8])> {
+    let (header, payload) = bytes.split_at(HEADER_LEN.min(bytes.len()));
+    if read_header(header, bytes.len() as u64)? != crc32fast::hash(payload) {
+        return Err(damaged("its checksum does not match"));
+    }
+    postcard::take_from_bytes(payload).map_err(|_| damaged("it names no estimator"))
+}
+
+/// The bytes of a model file. A foreign one is refused before it is read.
+pub fn read(path: &Path) -> Result<Buffer<u8>> {
+    let mut file = File::open(path)?;
+    let (len, mut header) = (file.metadata()?.len(), Vec::new());
+    (&mut file)
+        .take(HEADER_LEN as u64)
+        .read_to_end(&mut header)?;
+    read_header(&header, len)?;
+    memory::require(2.0 * len as f64, "load the model on a larger machine")?;
+    let mut bytes = Buffer::zeros(len as usize)?;
+    header.as_slice().chain(file).read_exact(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Hands postcard's output on, keeping its checksum and the I/O error that postcard would hide.
+struct Payload<W> {
+    writer: W,
+    checksum: crc32fast::Hasher,
+    failure: Option<io::Error>,
+}
+
+impl<W: Write> postcard::ser_flavors::Flavor for &mut Payload<W> {
+    type Output = ();
+
+    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+        self.checksum.update(bytes);
+        self.writer.write_all(bytes).map_err(|error| {
+            self.failure = Some(error);
+            postcard::Error::SerializeBufferFull
+        })
+    }
+
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.try_extend(&[byte])
+    }
+
+    fn finalize(self) -> postcard::Result<()> {
+        Ok(())
+    }
+}
+
+/// Model files.
+impl<M: Method> Estimator<M> {
+    /// Saves the settings and any fit. A crash or a full disk leaves an earlier file whole.
+    /// An exact model's file contains its training rows.
+    ///
+    /// # Errors
+    /// [`Error::Io`].
+    pub fn save_to_path(&self, path: impl AsRef<Path>) -> Result<()> {
+        // Replacing a link or a device by a new file would surprise whoever else uses it.
+        let path = std::fs::canonicalize(&path).unwrap_or_else(|_| path.as_ref().into());
+        if path.exists() && !path.is_file() {
+            let kind = if path.is_dir() {
+                io::ErrorKind::IsADirectory
+            } else {
+                io::ErrorKind::InvalidInput
+            };
+            return Err(io::Error::new(kind, "a model can only be saved as a regular file").into());
+        }
+        let mut file = AtomicWriteFile::open(path)?;
+        self.write(BufWriter::new(&mut file))?;
+        Ok(file.commit()?)
+    }
+
+    /// Loads a model that Rust or Python saved.
+    ///
+    /// # Errors
+    /// [`Error::Io`], or [`Error::ModelFile`] for a file that is damaged, foreign, of a newer
+    /// format or of the other estimator.
+    pub fn load_from_path(path: impl AsRef<Path>) -> Result<Self> {
+        Self::from_bytes(&read(path.as_ref())?)
+    }
+
+    /// The bytes that [`save_to_path`](Self::save_to_path) would write.
+    #[allow(clippy::missing_panics_doc, reason = "writing to memory cannot fail")]
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = Cursor::new(Vec::new());
+        self.write(&mut bytes)
+            .expect("writing to memory cannot fail");
+        bytes.into_inner()
+    }
+
+    /// The model in the bytes of a model file.
+    ///
+    /// # Errors
+    /// [`Error::ModelFile`].
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let (name, payload) = open(bytes)?;
+        Self::decode(name, payload)
+    }
+
+    pub(crate) fn decode(name: &str, payload: &[u8]) -> Result<Self> {
+        if name != M::NAME {
+            return Err(refuse(format!(
+                "it holds a {}, not a {}",
+                name.escape_debug(),
+                M::NAME
+            )));
+        }
+        match postcard::take_from_bytes(payload) {
+            Ok((estimator, [])) => Ok(estimator),
+            _ => Err(damaged("its contents do not make a model")),
+        }
+    }
+
+    fn write(&self, mut writer: impl Write + Seek) -> io::Result<()> {
+        writer.write_all(&[0; HEADER_LEN])?;
+        let mut payload = Payload {
+            writer,
+            checksum: crc32fast::Hasher::new(),
+            failure: None,
+        };
+        if let Err(error) = postcard::serialize_with_flavor(&(M::NAME, self), &mut payload) {
+            return Err(payload.failure.unwrap_or_else(|| io::Error::other(error)));
+        }
+        let Payload {
+            mut writer,
+            checksum,
+            ..
+        } = payload;
+        let payload_len = writer.stream_position()? - HEADER_LEN as u64;
+        writer.rewind()?;
+        let (version, checksum) = (VERSION.to_le_bytes(), checksum.finalize().to_le_bytes());
+        writer
+            .write_all(&[&MAGIC[..], &version, &payload_len.to_le_bytes(), &checksum].concat())?;
+        writer.flush()
+    }
+}
+
+impl<M: Method> Serialize for Estimator<M> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.state.serialize(serializer)
+    }
+}
+
+impl<'de, M: Method> Deserialize<'de> for Estimator<M> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let state = State::<M>::deserialize(deserializer)?;
+        let is_valid = state.model.as_ref().is_none_or(|model| {
+            let names_fit = state
+                .feature_names
+                .as_ref()
+                .is_none_or(|names| names.len() == model.n_features());
+            model.is_valid() && M::owns(model) && names_fit
+        });
+        is_valid
+            .then(|| Self::from_state(state))
+            .ok_or_else(|| serde::de::Error::custom("the model's shapes do not agree"))
+    }
+}

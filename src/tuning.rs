@@ -1,0 +1,134 @@
+//! Size gates and the prices that `auto` compares.
+//!
+//! Work is priced in flops at the rate of a large float64 matrix product, so a step that runs
+//! at a tenth of that rate costs ten times its flops. Nothing here looks at a clock: the same job
+//! always takes the same route.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use fearless_simd::Level;
+
+/// Rows and columns of a tile. 192² float64 values fit a 512 kB L2 cache beside their operands,
+/// and 192 is a multiple of every register block of the matrix product.
+pub const TILE: usize = 192;
+
+/// Below this much work, waking a second thread costs more than it saves
+/// (`cargo bench -- centring`). `KPCA_PARALLEL_FLOPS` overrides it.
+pub static PARALLEL_FLOPS: LazyLock<f64> = LazyLock::new(|| {
+    let chosen = std::env::var("KPCA_PARALLEL_FLOPS").ok();
+    chosen.and_then(|text| text.parse().ok()).unwrap_or(3e6)
+});
+
+/// The order from which the dense eigensolver gains from threads.
+pub const PARALLEL_EIGEN_ORDER: usize = 400;
+
+/// The most work between two looks at the cancellation flag: some 50 ms on a slow core.
+pub const TASK_FLOPS: f64 = 1e9;
+
+/// The price of moving one value through memory in a plain loop.
+pub const COPY_FLOPS: f64 = 20.0;
+
+/// The price of one multiply-add through an index, in sparse rows.
+pub const SCATTER_FLOPS: f64 = 30.0;
+
+/// A column of sparse rows that is fuller than this goes through the dense product:
+/// the point where `share²·SCATTER_FLOPS` reaches the dense product's 2 flops.
+pub const DENSE_COLUMN_SHARE: f64 = 0.25;
+
+/// The vector instructions of the kernel functions: the widest that the CPU has,
+/// unless `KPCA_SIMD` names a narrower set.
+pub static SIMD: LazyLock<Level> = LazyLock::new(|| {
+    let chosen = std::env::var("KPCA_SIMD").unwrap_or_default();
+    let named = simd_levels().into_iter().find(|(name, _)| *name == chosen);
+    named.map_or_else(Level::new, |(_, level)| level)
+});
+
+/// Every instruction set that this CPU can run, by name.
+pub fn simd_levels() -> Vec<(&'static str, Level)> {
+    #[cfg(target_arch = "x86_64")]
+    let wider = [
+        Level::new()
+            .as_sse4_2()
+            .map(|s| ("sse4.2", Level::Sse4_2(s))),
+        Level::new().as_avx2().map(|s| ("avx2", Level::Avx2(s))),
+        Level::new()
+            .as_avx512()
+            .map(|s| ("avx512", Level::Avx512(s))),
+    ];
+    #[cfg(not(target_arch = "x86_64"))]
+    let wider = [None];
+    let baseline = std::iter::once(("baseline", Level::baseline()));
+    baseline.chain(wider.into_iter().flatten()).collect()
+}
+
+/// `0..len` in pieces of at most `size`.
+pub fn pieces(len: usize, size: usize) -> impl ExactSizeIterator<Item = Range<usize>> + Clone {
+    (0..len.div_ceil(size)).map(move |index| index * size..len.min((index + 1) * size))
+}
+
+/// The rows of the `index`th block of `len` rows.
+pub fn tile_range(index: usize, len: usize) -> Range<usize> {
+    index * TILE..len.min((index + 1) * TILE)
+}
+
+/// The dense eigensolver on an n x n matrix, for k vectors; fitted to timings from n = 24 to 2,000.
+pub fn dense_eigen_flops(n: usize, k: usize) -> f64 {
+    let (n, k) = (n as f64, k as f64);
+    n * n * (5.0 * n + 2.5 * k + 2200.0)
+}
+
+/// The vectors that block Lanczos multiplies before k eigenpairs converge, on typical spectra.
+pub fn lanczos_vectors(k: usize, block: usize) -> usize {
+    5 * k / 2 + 9 * block
+}
+
+/// Block Lanczos's own work: orthogonalisation, the small eigenproblems and the Ritz vectors.
+pub fn lanczos_flops(n: usize, k: usize, block: usize) -> f64 {
+    let vectors = lanczos_vectors(k, block);
+    let (n, m) = (n as f64, vectors as f64);
+    n * m * (3.5 * m + 2.0 * k as f64 + 600.0) + 2.0 * dense_eigen_flops(vectors, k)
+}
+
+/// What one pass over an operator costs.
+#[derive(Clone, Copy)]
+pub struct PassCost {
+    /// Making or reading the entries, whatever the number of vectors.
+    pub fixed: f64,
+    pub per_vector: f64,
+}
+
+impl PassCost {
+    /// A pass over `entries` stored values, each of which is used twice.
+    pub fn stored(entries: f64) -> Self {
+        const READ_FLOPS: f64 = 14.0;
+        Self {
+            fixed: READ_FLOPS * entries,
+            per_vector: 4.0 * entries,
+        }
+    }
+
+    pub fn of(self, vectors: usize) -> f64 {
+        self.fixed + self.per_vector * vectors as f64
+    }
+
+    /// The whole of a block Lanczos run for k eigenpairs of order n.
+    pub fn lanczos(self, n: usize, k: usize, block: usize) -> f64 {
+        let passes = lanczos_vectors(k, block) as f64 / block as f64;
+        passes * self.of(block) + lanczos_flops(n, k, block)
+    }
+
+    /// The block width for Lanczos. Wider blocks need fewer passes but more vectors; past small
+    /// matrices, they also come in whole vector registers.
+    pub fn block(self, n: usize, k: usize) -> usize {
+        const SMALL_ORDER: usize = 2 * TILE;
+        let width = if n <= SMALL_ORDER && k <= 4 {
+            2
+        } else if k > 100 || self.fixed > 12.0 * self.per_vector {
+            16
+        } else {
+            8
+        };
+        width.min(n)
+    }
+}

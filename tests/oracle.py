@@ -1,0 +1,108 @@
+"""Kernel PCA written the slow, plain way, on an explicit matrix with LAPACK."""
+
+import warnings
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse
+from scipy.spatial.distance import cdist
+
+from kpca import KernelPCA
+
+KERNELS = ["linear", "poly", "rbf", "sigmoid", "cosine"]
+SOLVERS = ["auto", "dense", "lanczos", "power"]
+EPS = np.finfo(np.float64).eps
+
+
+def gaussian(n, d, seed=0):
+    return np.random.default_rng(seed).normal(size=(n, d))
+
+
+def plain(X):
+    return np.asarray(X.toarray() if scipy.sparse.issparse(X) else X, dtype=np.float64)
+
+
+def kernel_matrix(X, Y, kernel, gamma=None, degree=3, coef0=1):
+    """k(X, Y); for rbf it is k - 1, which centres to the same matrix."""
+    X, Y = plain(X), plain(Y)
+    gamma = 1 / X.shape[1] if gamma is None else gamma
+    if kernel == "rbf":
+        return np.expm1(-gamma * cdist(X, Y, "sqeuclidean"))
+    if kernel == "cosine":
+        X, Y = (A / np.maximum(np.linalg.norm(A, axis=1), 1e-300)[:, None] for A in (X, Y))
+    dots = X @ Y.T
+    if kernel == "poly":
+        return (gamma * dots + coef0) ** degree
+    return np.tanh(gamma * dots + coef0) if kernel == "sigmoid" else dots
+
+
+def signs(columns):
+    sizes = np.abs(columns)
+    leaders = (sizes >= (1 - 1e-6) * sizes.max(axis=0)).argmax(axis=0)
+    return np.sign(columns[leaders, np.arange(columns.shape[1])])
+
+
+class Oracle:
+    def __init__(self, X, kernel, **params):
+        self.X, self.kernel = plain(X), lambda A, B: kernel_matrix(A, B, kernel, **params)
+        K = self.K = self.kernel(X, X)
+        self.centred = self.centre(K)
+        values, vectors = scipy.linalg.eigh(self.centred, driver="evd")
+        self.values, self.vectors = values[::-1], vectors[:, ::-1] * signs(vectors[:, ::-1])
+        self.noise = 10 * EPS * scipy.linalg.norm((K + (kernel == "rbf")).ravel())
+
+    def centre(self, K):
+        return K - K.mean(axis=1, keepdims=True) - self.K.mean(axis=0) + self.K.mean()
+
+    def transform(self, Y, k):
+        values = self.values[:k]
+        scale = np.where(values > 0, np.abs(values), np.inf) ** -0.5
+        return self.centre(self.kernel(Y, self.X)) @ self.vectors[:, :k] * scale
+
+    def separated(self, k, share=1e-6):
+        """The components that are large enough, and 1% apart from their neighbours."""
+        values = self.values
+        gaps = np.concatenate([[np.inf], -np.diff(values), [np.inf]])
+        apart = np.minimum(gaps[:-1], gaps[1:]) > 0.01 * np.abs(values)
+        return np.flatnonzero((apart & (values > max(share * values[0], 1e8 * self.noise)))[:k])
+
+    def check(self, model, scores):
+        """Assert the documented accuracy of a fit and of its training scores."""
+        k, first = len(model.eigenvalues_), abs(self.values[0])
+        expected, is_single = self.values[:k], scores.dtype == np.float32
+        relative, score_bound = (1e-6, 1e-3) if model.eigen_solver == "power" else (1e-9, 1e-6)
+        bound = relative * np.abs(expected) + 1e-12 * first + self.noise
+        if is_single:
+            bound, score_bound = 1e-4 * first + self.noise, 2e-3
+        errors = np.abs(model.eigenvalues_ - expected)
+        assert np.all(errors <= bound), (errors / bound).max()
+        assert np.isfinite(scores).all()
+        assert not scores[:, model.eigenvalues_ <= 0].any()
+        for j in self.separated(k, 1e-3 if is_single else 1e-6):
+            column = self.vectors[:, j] * np.sqrt(self.values[j])
+            found = scores[:, j]
+            if is_single or model.eigen_solver == "power":
+                # At this accuracy a near tie may fall either way.
+                found = found * np.sign(found @ column)
+            assert np.abs(found - column).max() <= score_bound * np.abs(column).max(), j
+
+
+def fit_and_check(X, k, kernel, solver="auto", oracle=None, cache_size=None, **params):
+    """Fit, and assert every promise about accuracy. Returns the model."""
+    model = KernelPCA(k, kernel=kernel, eigen_solver=solver, cache_size=cache_size, **params)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "the kernel is not positive|gamma=.* is too large")
+        scores = model.fit_transform(X)
+    (oracle or Oracle(X, kernel, **params)).check(model, scores)
+
+    is_single = scores.dtype == np.float32
+    vectors = model.eigenvectors_.astype(np.float64)
+    overlap = vectors.T @ vectors - np.eye(vectors.shape[1])
+    assert np.abs(overlap).max(initial=0) <= (1e-5 if is_single else 1e-10)
+    large = model.eigenvalues_ > 1e-6 * model.eigenvalues_.max(initial=0)
+    largest = np.abs(scores).max(initial=0)
+    gap = np.abs(model.transform(X) - scores)[:, large].max(initial=0)
+    assert gap <= (1e-3 if is_single else 1e-10) * largest
+    means = np.abs(scores.mean(axis=0, dtype=np.float64))
+    assert means[large].max(initial=0) <= (1e-6 if is_single else 1e-9) * largest
+    return model
