@@ -6,6 +6,8 @@ use fearless_simd::SimdFloatElement;
 pub trait Real: SimdFloatElement + faer::traits::RealField + bytemuck::Pod + Send + Sync {
     const IS_SINGLE: bool;
     const EPSILON: f64;
+    /// The price of a flop: a vector holds twice as many float32 values.
+    const FLOP_PRICE: f64 = if Self::IS_SINGLE { 0.5 } else { 1.0 };
     fn narrow(value: f64) -> Self;
     fn widen(self) -> f64;
 }

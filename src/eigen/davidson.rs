@@ -12,7 +12,7 @@ use crate::parallel::Context;
 /// The basis holds this many start blocks before it restarts.
 const BLOCKS: usize = 5;
 /// By now Lanczos would have finished.
-const PASSES: usize = 15;
+const PASSES: usize = 18;
 
 /// Ã = F·Fᵀ, with FᵀF = axes·diag(values)·axesᵀ.
 pub struct Approximation<'a> {
@@ -28,36 +28,52 @@ pub fn bytes(order: usize, block: usize) -> f64 {
     8.0 * order as f64 * ((2 * BLOCKS + 8) * block) as f64
 }
 
+/// `rough` is the operator in cheaper arithmetic. With one, `exact` is applied just once, to the
+/// nearly converged vectors; later corrections are too small for rough errors in them to matter.
 /// `None` if it does not converge in a few passes.
 pub fn solve(
     context: &Context,
-    operator: &mut dyn Operator,
+    exact: &mut dyn Operator,
+    mut rough: Option<&mut dyn Operator>,
     request: &Request,
     guess: &Approximation<'_>,
 ) -> Result<Option<Eigenpairs>> {
-    let n = operator.order();
+    let n = exact.order();
     let capacity = n.min(BLOCKS * guess.block);
     let mut subspace = Subspace::new(n, capacity, request.seed)?;
     let mut directions = product(context, guess.factor, guess.axes.subcols(0, guess.block))?;
+    // The leading basis vectors whose images were remade exactly.
+    let mut anchored = 0;
     for _ in 0..request
         .max_iterations
         .map_or(PASSES, |limit| limit.min(PASSES))
     {
-        subspace.grow(context, operator, directions.as_ref())?;
+        match &mut rough {
+            _ if directions.ncols() == 0 => subspace.renew_images(context, exact, anchored)?,
+            Some(rough) => subspace.grow(context, *rough, directions.as_ref())?,
+            None => subspace.grow(context, exact, directions.as_ref())?,
+        }
         let (values, rotation) = subspace.ritz(context, 0)?;
-        let Some(count) = request
-            .wanted
-            .count(&values[..guess.block], operator.scale())
-        else {
+        let scale = rough
+            .as_ref()
+            .filter(|_| anchored == 0)
+            .map_or(exact.scale(), |rough| rough.scale());
+        let Some(count) = request.wanted.count(&values[..guess.block], scale) else {
             break;
         };
         let pairs = subspace.combine(context, rotation.subcols(0, count))?;
         let residuals = residuals(&pairs, &values);
-        let bounds = request.residual_bounds(&values, count, operator.scale(), 1);
+        let bounds = request.residual_bounds(&values, count, scale, 1);
         let open: Vec<usize> = (0..count)
             .filter(|&j| linalg::norm(residuals.col_as_slice(j)) > bounds[j])
             .collect();
-        if open.is_empty() {
+        // A tenth of the noise bounds the norm of the rough operator's error.
+        let rough_error = rough
+            .as_ref()
+            .map_or(0.0, |rough| rough.scale().noise(values[0]) / 10.0);
+        let is_trusted =
+            |j: usize| rotation.get(anchored.., j).norm_l2() * rough_error <= bounds[j];
+        if open.is_empty() && (rough.is_none() || anchored > 0 && (0..count).all(is_trusted)) {
             let [vectors, images] = pairs;
             return Ok(Some(Eigenpairs::new(&values, vectors, Some(images))));
         }
@@ -67,8 +83,12 @@ pub fn solve(
             &mut directions,
             &open.iter().map(|&j| values[j]).collect::<Vec<_>>(),
         )?;
-        if subspace.size() + open.len() > capacity {
-            subspace.shrink(context, rotation.subcols(0, 2 * guess.block))?;
+        if open.is_empty() || subspace.size() + open.len() > capacity {
+            subspace.shrink(
+                context,
+                rotation.subcols(0, subspace.size().min(2 * guess.block)),
+            )?;
+            anchored = if open.is_empty() { count } else { 0 };
         }
     }
     Ok(None)

@@ -49,14 +49,36 @@ impl Subspace {
             .copy_from(directions);
         extend_basis(context, self.basis.first_mut(end), start, &mut self.rng)?;
         let images = operator.apply(context, self.basis.first(end).get(.., start..))?;
-        let overlap = inner_products(context, images.as_ref(), self.basis.first(end))?;
         self.images
             .first_mut(end)
             .get_mut(.., start..)
             .copy_from(images);
+        self.project(context, start, end)
+    }
+
+    /// Ends the basis at `end`, and remakes QᵀA·Q from row `start` on. Each entry uses the image
+    /// of the earlier column, which may be the more exact one.
+    fn project(&mut self, context: &Context, start: usize, end: usize) -> Result<()> {
+        let overlap = inner_products(
+            context,
+            self.basis.first(end).get(.., start..),
+            self.images.first(end),
+        )?;
         self.projected.resize_with(end, end, |_, _| 0.0);
         self.projected.get_mut(start.., ..).copy_from(overlap);
         Ok(())
+    }
+
+    /// Remakes the images of the first `count` columns, with a better operator.
+    pub fn renew_images(
+        &mut self,
+        context: &Context,
+        operator: &mut dyn Operator,
+        count: usize,
+    ) -> Result<()> {
+        let images = operator.apply(context, self.basis.first(count))?;
+        self.images.first_mut(count).copy_from(images);
+        self.project(context, 0, self.size())
     }
 
     /// The Ritz values and the coordinates of their vectors, among the columns from `first` on.
@@ -98,10 +120,7 @@ impl Subspace {
             .first_mut(end)
             .get_mut(.., first..)
             .copy_from(&images);
-        self.projected.truncate(end, end);
-        let overlap = inner_products(context, images.as_ref(), self.basis.first(end))?;
-        self.projected.get_mut(first.., ..).copy_from(overlap);
-        Ok(())
+        self.project(context, first, end)
     }
 
     /// Takes from `vector` its parts along the first `count` columns.

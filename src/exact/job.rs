@@ -116,6 +116,10 @@ impl<'a> Job<'a> {
             + dense_eigen_flops(self.n, self.request.most)
     }
 
+    pub fn lanczos_bytes(&self) -> f64 {
+        lanczos::bytes(self.n, self.request.most)
+    }
+
     fn lanczos_flops(&self, pass: PassCost, count: usize) -> f64 {
         pass.lanczos(self.n, count, pass.block(self.n, count))
     }

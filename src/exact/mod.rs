@@ -4,6 +4,7 @@ mod finish;
 mod job;
 mod low_rank;
 mod solve;
+mod warm_start;
 
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};

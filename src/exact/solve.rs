@@ -82,10 +82,7 @@ fn iterate_on_tiles<T: Real>(
     job: &Job<'_>,
     source: &dyn TileSource<T>,
 ) -> Result<Option<Solution>> {
-    let room = job.room(
-        lanczos::bytes(job.n, job.request.most),
-        Tiled::<T>::bytes(job.n),
-    )?;
+    let room = job.room(job.lanczos_bytes(), Tiled::<T>::bytes(job.n))?;
     iterate(job, &mut Tiled::new(job.context, source, job.budget, room)?)
 }
 

@@ -43,7 +43,7 @@ struct ExpConstants {
     /// Below this, the result is 0. Smaller values would turn into slow subnormals in products.
     underflow: f64,
     /// A Chebyshev fit of (eʳ − 1 − r)/r² for |r| ≤ ½ ln 2, highest power first.
-    polynomial: &'static [f64],
+    polynomial: &'static [[f64; 2]],
 }
 
 const DOUBLE: ExpConstants = ExpConstants {
@@ -52,16 +52,11 @@ const DOUBLE: ExpConstants = ExpConstants {
     ln2: [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10],
     underflow: -600.0,
     polynomial: &[
-        2.510_038_549_551_032e-8,
-        2.762_008_844_540_974_6e-7,
-        2.755_726_845_999_706_4e-6,
-        2.480_152_129_595_437_6e-5,
-        1.984_126_986_305_361_8e-4,
-        1.388_888_891_721_371_7e-3,
-        8.333_333_333_330_062e-3,
-        4.166_666_666_662_413e-2,
-        0.166_666_666_666_666_69,
-        0.500_000_000_000_000_1,
+        [2.510_038_549_551_032e-8, 2.762_008_844_540_974_6e-7],
+        [2.755_726_845_999_706_4e-6, 2.480_152_129_595_437_6e-5],
+        [1.984_126_986_305_361_8e-4, 1.388_888_891_721_371_7e-3],
+        [8.333_333_333_330_062e-3, 4.166_666_666_662_413e-2],
+        [0.166_666_666_666_666_69, 0.500_000_000_000_000_1],
     ],
 };
 
@@ -71,11 +66,9 @@ const SINGLE: ExpConstants = ExpConstants {
     ln2: [0.693_359_375, -2.121_944_400_546_905_7e-4],
     underflow: -50.0,
     polynomial: &[
-        1.392_618_4e-3,
-        8.363_179e-3,
-        4.166_655_5e-2,
-        0.166_665_77,
-        0.5,
+        [0.0, 1.392_618_4e-3],
+        [8.363_179e-3, 4.166_655_5e-2],
+        [0.166_665_77, 0.5],
     ],
 };
 
@@ -89,11 +82,17 @@ fn exp_minus<T: Real, S: Simd>(simd: S, x: Group<T, S>, minus: T) -> Group<T, S>
     let k = each!(i => rounded[i] - rounder);
     let r = each!(i => k[i].mul_add(T::narrow(-constants.ln2[0]), x[i]));
     let r = each!(i => k[i].mul_add(T::narrow(-constants.ln2[1]), r[i]));
-    let mut q = [T::Native::<S>::splat(simd, T::narrow(constants.polynomial[0])); 4];
-    for &coefficient in &constants.polynomial[1..] {
-        q = each!(i => q[i].mul_add(r[i], T::narrow(coefficient)));
+    let square = each!(i => r[i] * r[i]);
+    // Odd and even powers make two chains. Unrolled, the compiler would run the chains one after
+    // another to save registers, at half the speed; so it must not know the length.
+    let (highest, rest) = constants.polynomial.split_at(1);
+    let mut odd = [T::Native::<S>::splat(simd, T::narrow(highest[0][0])); 4];
+    let mut even = [T::Native::<S>::splat(simd, T::narrow(highest[0][1])); 4];
+    for pair in std::hint::black_box(rest) {
+        odd = each!(i => odd[i].mul_add(square[i], T::narrow(pair[0])));
+        even = each!(i => even[i].mul_add(square[i], T::narrow(pair[1])));
     }
-    let p = each!(i => (q[i] * r[i]).mul_add(r[i], r[i]));
+    let p = each!(i => odd[i].mul_add(r[i], even[i]).mul_add(square[i], r[i]));
     let power =
         each!(i => T::Native::<S>::from_bits(rounded[i].to_bits() << constants.mantissa_bits));
     let vanished = T::Native::<S>::splat(simd, T::default() - minus);

@@ -9,34 +9,47 @@ use crate::tuning::TILE;
 
 const _: () = assert!(TILE <= 256, "a row of a block must fit in a byte");
 
+#[derive(Clone, Copy)]
+struct Entry<T> {
+    /// The column, and in the low byte the row within the block.
+    key: usize,
+    value: T,
+}
+
+impl<T> Entry<T> {
+    fn row(&self) -> usize {
+        self.key & 0xff
+    }
+
+    fn column(&self) -> usize {
+        self.key >> 8
+    }
+}
+
 pub struct Postings<T> {
     /// The columns in use, in order.
     columns: Vec<usize>,
     /// Where each column's entries begin, and where the last one's end.
     starts: Vec<usize>,
-    /// The row within the block, and the value.
-    entries: Vec<(u8, T)>,
+    entries: Vec<Entry<T>>,
 }
 
 impl<T: Real> Postings<T> {
     pub fn new(rows: &CsrMatrix) -> Self {
-        let mut sorted = Vec::with_capacity(rows.values().len());
+        let mut entries = Vec::with_capacity(rows.values().len());
         for row in 0..rows.nrows() {
-            sorted.extend(
-                rows.row(row)
-                    .map(|(column, value)| (column << 8 | row, T::narrow(value))),
-            );
+            let entry = |(column, value)| Entry {
+                key: column << 8 | row,
+                value: T::narrow(value),
+            };
+            entries.extend(rows.row(row).map(entry));
         }
-        sorted.sort_unstable_by_key(|&(key, _)| key);
+        entries.sort_unstable_by_key(|entry: &Entry<T>| entry.key);
         let (mut columns, mut starts) = (Vec::new(), vec![0]);
-        for run in sorted.chunk_by(|a, b| a.0 >> 8 == b.0 >> 8) {
+        for run in entries.chunk_by(|a, b| a.column() == b.column()) {
             starts.push(starts[columns.len()] + run.len());
-            columns.push(run[0].0 >> 8);
+            columns.push(run[0].column());
         }
-        let entries = sorted
-            .iter()
-            .map(|&(key, value)| (key as u8, value))
-            .collect();
         Self {
             columns,
             starts,
@@ -48,22 +61,14 @@ impl<T: Real> Postings<T> {
         self.entries.len()
     }
 
-    fn list(&self, index: usize) -> &[(u8, T)] {
+    fn list(&self, index: usize) -> &[Entry<T>] {
         &self.entries[self.starts[index]..self.starts[index + 1]]
-    }
-
-    fn lists(&self) -> impl Iterator<Item = (usize, &[(u8, T)])> {
-        self.columns
-            .iter()
-            .enumerate()
-            .map(|(index, &column)| (column, self.list(index)))
     }
 
     /// The steps that [`Self::add_dots`] takes between two blocks like this one.
     pub fn steps_per_tile(&self) -> usize {
-        self.lists()
-            .map(|(_, list)| list.len() * (list.len() - 1) + 4)
-            .sum()
+        let lengths = self.starts.windows(2).map(|bounds| bounds[1] - bounds[0]);
+        lengths.map(|len| len * (len - 1) + 4).sum()
     }
 
     /// Adds the dot products with `other`'s rows to a column-major tile of `n_rows` rows.
@@ -72,10 +77,11 @@ impl<T: Real> Postings<T> {
         while mine < self.columns.len() && theirs < other.columns.len() {
             let order = self.columns[mine].cmp(&other.columns[theirs]);
             if order == Ordering::Equal {
-                for &(j, factor) in other.list(theirs) {
-                    let target = &mut tile[usize::from(j) * n_rows..];
-                    for &(i, value) in self.list(mine) {
-                        target[usize::from(i)] += factor * value;
+                let list = self.list(mine);
+                for factor in other.list(theirs) {
+                    let target = &mut tile[factor.row() * n_rows..];
+                    for entry in list {
+                        target[entry.row()] += factor.value * entry.value;
                     }
                 }
             }
@@ -85,22 +91,31 @@ impl<T: Real> Postings<T> {
     }
 
     /// `out += axes·rowsᵀ`, where `axes` has a column for each of the input's.
-    pub fn add_projection(&self, axes: MatRef<'_, T>, mut out: MatMut<'_, T>) {
-        for (feature, list) in self.lists() {
-            let axis = column(axes, feature);
-            for &(row, value) in list {
-                add_scaled(column_mut(out.rb_mut(), row.into()), value, axis);
-            }
-        }
+    pub fn add_projection(&self, axes: MatRef<'_, T>, out: MatMut<'_, T>) {
+        self.scatter(axes, out, |entry| (entry.column(), entry.row()));
     }
 
     /// `out += weights·rows`, where `weights` has a column for each row.
-    pub fn add_weighted(&self, weights: MatRef<'_, T>, mut out: MatMut<'_, T>) {
-        for (feature, list) in self.lists() {
-            let target = column_mut(out.rb_mut(), feature);
-            for &(row, value) in list {
-                add_scaled(target, value, column(weights, row.into()));
+    pub fn add_weighted(&self, weights: MatRef<'_, T>, out: MatMut<'_, T>) {
+        self.scatter(weights, out, |entry| (entry.row(), entry.column()));
+    }
+
+    /// For each entry, adds its multiple of one column of `source` to one column of `out`.
+    fn scatter(
+        &self,
+        source: MatRef<'_, T>,
+        mut out: MatMut<'_, T>,
+        route: impl Fn(&Entry<T>) -> (usize, usize),
+    ) {
+        for entry in &self.entries {
+            let (from, to) = route(entry);
+            // Columns are a few vectors long, where a general loop is mostly overhead.
+            let (from, from_rest) = column(source, from).as_chunks::<8>();
+            let (to, to_rest) = column_mut(out.rb_mut(), to).as_chunks_mut::<8>();
+            for (to, &from) in to.iter_mut().zip(from) {
+                *to = std::array::from_fn(|i| to[i] + entry.value * from[i]);
             }
+            add_scaled(to_rest, entry.value, from_rest);
         }
     }
 }

@@ -52,11 +52,13 @@ pub fn as_column<T>(values: &[T]) -> MatRef<'_, T> {
     MatRef::from_column_major_slice(values, values.len(), 1)
 }
 
+#[inline]
 pub fn column<T>(matrix: MatRef<'_, T>, index: usize) -> &[T] {
     let column = matrix.col(index).try_as_col_major();
     column.expect("matrices are column-major").as_slice()
 }
 
+#[inline]
 pub fn column_mut<T>(matrix: MatMut<'_, T>, index: usize) -> &mut [T] {
     let column = matrix.col_mut(index).try_as_col_major_mut();
     column.expect("matrices are column-major").as_slice_mut()

@@ -1,0 +1,63 @@
+"""How well denoising and the detector work. USPS and Tennessee Eastman need --data."""
+
+from pathlib import Path
+
+import datasets
+import numpy as np
+from sklearn.preprocessing import StandardScaler
+from timing import arguments, header, row
+
+from kpca import KernelPCA, KernelPCADetector
+
+
+def circle(rng, n):
+    angles = rng.uniform(0, 2 * np.pi, n)
+    return np.column_stack([np.cos(angles), np.sin(angles)])
+
+
+def denoising(folder):
+    sets = {
+        "Wine, 120 / 58": (0.5, lambda rng: np.split(rng.permutation(datasets.load("wine")), [120])),
+        "unit circle, 300 / 200": (0.15, lambda rng: (circle(rng, 300), circle(rng, 200))),
+    }
+    if folder:
+        usps = datasets.load("usps", None, folder)
+        sets["USPS, 1,000 / 200"] = (0.5, lambda rng: (usps[:1000], usps[7291:7491]))
+    header("rows to fit / to test", "noise σ", "noisy input", "fitted on clean rows", "fitted on noisy rows")
+    for name, (sigma, split) in sets.items():
+        errors = []
+        for seed in range(5):
+            rng = np.random.default_rng(seed)
+            train, test = split(rng)
+            noisy_train, noisy = (X + sigma * rng.normal(size=X.shape) for X in (train, test))
+            model = KernelPCA(0.9, kernel="rbf", gamma="median")
+            outputs = [noisy] + [model.fit(X).denoise(noisy) for X in (train, noisy_train)]
+            errors.append([np.mean((output - test) ** 2) for output in outputs])
+        row(name, sigma, *(f"{error:.4f}" for error in np.mean(errors, axis=0)))
+
+
+def false_alarms():
+    header("Gaussian rows, d = 10, 1% asked", "flagged")
+    for n in (200, 1000):
+        draws = (np.random.default_rng(seed).normal(size=(n + 5000, 10)) for seed in range(10))
+        rates = [np.mean(KernelPCADetector().fit(X[:n]).predict(X[n:]) == -1) for X in draws]
+        row(f"{n:,} training rows", f"{np.mean(rates):.2%}")
+
+
+def tennessee_eastman(folder):
+    data = np.load(Path(folder, "tennessee_eastman.npz"))
+    run, faulty = data["run"], data["faulty"].astype(bool)
+    X = StandardScaler().fit(data["X"][run == -1]).transform(data["X"]).astype(np.float64)
+    header("Tennessee Eastman", "flagged before the fault", "faulty rows flagged")
+    for name, estimator in [("rbf (the default)", None), ("linear PCA", KernelPCA(0.9))]:
+        detector = KernelPCADetector(estimator).fit(X[run == -1]).calibrate(X[run == 0])
+        flagged = detector.predict(X) == -1
+        row(name, f"{flagged[(run > 0) & ~faulty].mean():.2%}", f"{flagged[faulty].mean():.1%}")
+
+
+if __name__ == "__main__":
+    args = arguments(__doc__)
+    denoising(args.data)
+    false_alarms()
+    if args.data:
+        tennessee_eastman(args.data)
