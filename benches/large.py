@@ -7,13 +7,12 @@ from functools import partial
 import datasets
 import numpy as np
 import psutil
+from kpca import KernelPCA, NystromKernelPCA
 from sklearn.decomposition import PCA
 from sklearn.decomposition import KernelPCA as Peer
 from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import rbf_kernel
 from timing import arguments, duration, header, is_chosen, race, ratio, row, seconds, with_peak
-
-from kpca import KernelPCA, NystromKernelPCA
 
 
 def alone(job, *args):
@@ -46,14 +45,33 @@ def fit_exactly(make, n, params, cache_size):
 def exact(args):
     header("exact fit", "time", "T", "time / T", "process peak", "residual / λ")
     for name, make, n, params, cache_size in [
-        ("100,000 x 20 clustered, k = 10, `cache_size=256`", partial(datasets.clustered, d=20), 100_000, {"n_components": 10}, 256),
-        ("200,000 ring points, γ = 5, k = 2", datasets.rings, 200_000, {"n_components": 2, "gamma": 5}, None),
+        (
+            "100,000 x 20 clustered, k = 10, `cache_size=256`",
+            partial(datasets.clustered, d=20),
+            100_000,
+            {"n_components": 10},
+            256,
+        ),
+        (
+            "200,000 ring points, γ = 5, k = 2",
+            datasets.rings,
+            200_000,
+            {"n_components": 2, "gamma": 5},
+            None,
+        ),
     ]:
         peers = (Peer(kernel="rbf", eigen_solver=s, **params) for s in ("arpack", "randomized"))
         X = make(20_000)
         T = min(race(*(partial(peer.fit_transform, X) for peer in peers), rounds=2, patience=60))
         taken, peak, residual = alone(fit_exactly, make, n, params, cache_size)
-        row(name, duration(taken), duration(T), f"{taken / T:.2f}", f"{peak:.0f} MB", f"{residual:.0e}")
+        row(
+            name,
+            duration(taken),
+            duration(T),
+            f"{taken / T:.2f}",
+            f"{peak:.0f} MB",
+            f"{residual:.0e}",
+        )
 
 
 def worst_error(values, truth):
@@ -74,7 +92,10 @@ def landmarks(args):
         truth, errors = KernelPCA(10, kernel="rbf").fit(X).eigenvalues_, []
         for seed in range(5):
             uniform = X[np.random.default_rng(seed).choice(len(X), 500, replace=False)]
-            models = (NystromKernelPCA(10, n_landmarks=500, landmarks=given, random_state=seed) for given in (uniform, None))
+            models = (
+                NystromKernelPCA(10, n_landmarks=500, landmarks=given, random_state=seed)
+                for given in (uniform, None)
+            )
             errors.append([worst_error(model.fit(X).eigenvalues_, truth) for model in models])
         uniform, ours = np.mean(errors, axis=0)
         row(name, f"{uniform:.1e}", f"{ours:.1e}", ratio(uniform / ours))
@@ -86,21 +107,45 @@ def peer_eigenvalues(X):
 
 
 def nystrom(args):
-    header("all rows, k = 10", "`Nystroem(1000)` + `PCA`", "its error", "landmarks", "kpca", "its error", "ratio")
+    header(
+        "all rows, k = 10",
+        "`Nystroem(1000)` + `PCA`",
+        "its error",
+        "landmarks",
+        "kpca",
+        "its error",
+        "ratio",
+    )
     for name in ("letter", "fashion"):
         X = datasets.load(name, None, args.data)
-        truth = KernelPCA(10, kernel="rbf", tol=1e-4, cache_size=12_000).fit(X.astype("f4")).eigenvalues_
+        truth = (
+            KernelPCA(10, kernel="rbf", tol=1e-4, cache_size=12_000)
+            .fit(X.astype("f4"))
+            .eigenvalues_
+        )
         target = worst_error(peer_eigenvalues(X), truth)
         for count in range(100, 1001, 50):
             model = NystromKernelPCA(10, n_landmarks=count)
             if (error := worst_error(model.fit(X).eigenvalues_, truth)) <= target:
                 break
         own, their = race(partial(model.fit, X), partial(peer_eigenvalues, X), patience=20)
-        row(f"{name}, {len(X):,} rows", duration(their), f"{target:.1e}", count, duration(own), f"{error:.1e}", ratio(their / own))
+        row(
+            f"{name}, {len(X):,} rows",
+            duration(their),
+            f"{target:.1e}",
+            count,
+            duration(own),
+            f"{error:.1e}",
+            ratio(their / own),
+        )
 
 
 def fit_stream(n):
-    model, rng, pool = NystromKernelPCA(10), np.random.default_rng(0), datasets.clustered(100_000, 20)
+    model, rng, pool = (
+        NystromKernelPCA(10),
+        np.random.default_rng(0),
+        datasets.clustered(100_000, 20),
+    )
     batches = (pool[rng.integers(len(pool), size=50_000)] for _ in range(n // 50_000))
     return time_and_total_megabytes(lambda: [model.partial_fit(batch) for batch in batches])
 

@@ -4,11 +4,10 @@ import time
 from pathlib import Path
 
 import numpy as np
+from kpca import KernelPCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.svm import LinearSVC
 from timing import arguments, duration, header, row
-
-from kpca import KernelPCA
 
 
 def report(name, published, path, n_train, n_fit, model, classifier):

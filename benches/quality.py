@@ -4,10 +4,9 @@ from pathlib import Path
 
 import datasets
 import numpy as np
+from kpca import KernelPCA, KernelPCADetector
 from sklearn.preprocessing import StandardScaler
 from timing import arguments, header, row
-
-from kpca import KernelPCA, KernelPCADetector
 
 
 def circle(rng, n):
@@ -17,13 +16,22 @@ def circle(rng, n):
 
 def denoising(folder):
     sets = {
-        "Wine, 120 / 58": (0.5, lambda rng: np.split(rng.permutation(datasets.load("wine")), [120])),
+        "Wine, 120 / 58": (
+            0.5,
+            lambda rng: np.split(rng.permutation(datasets.load("wine")), [120]),
+        ),
         "unit circle, 300 / 200": (0.15, lambda rng: (circle(rng, 300), circle(rng, 200))),
     }
     if folder:
         usps = datasets.load("usps", None, folder)
         sets["USPS, 1,000 / 200"] = (0.5, lambda rng: (usps[:1000], usps[7291:7491]))
-    header("rows to fit / to test", "noise σ", "noisy input", "fitted on clean rows", "fitted on noisy rows")
+    header(
+        "rows to fit / to test",
+        "noise σ",
+        "noisy input",
+        "fitted on clean rows",
+        "fitted on noisy rows",
+    )
     for name, (sigma, split) in sets.items():
         errors = []
         for seed in range(5):

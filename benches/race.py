@@ -8,10 +8,19 @@ from functools import partial
 
 import datasets
 import numpy as np
-from sklearn.decomposition import KernelPCA as Peer
-from timing import arguments, duration, geometric_mean, header, is_chosen, race, ratio, row, with_peak
-
 from kpca import KernelPCA
+from sklearn.decomposition import KernelPCA as Peer
+from timing import (
+    arguments,
+    duration,
+    geometric_mean,
+    header,
+    is_chosen,
+    race,
+    ratio,
+    row,
+    with_peak,
+)
 
 #: Name, data set, rows, dtype, components, and parameters other than the rbf default.
 CASES = [
@@ -69,8 +78,15 @@ def chart(names, ratios, path):
 def main():
     args = arguments(__doc__)
     names, ratios, transforms = [], [], []
-    header("`fit_transform`", "kpca", "scikit-learn's best", "ratio", "ratio to its default",
-           "MB, kpca / scikit-learn", "eigenvalue gap / λ₁")
+    header(
+        "`fit_transform`",
+        "kpca",
+        "scikit-learn's best",
+        "ratio",
+        "ratio to its default",
+        "MB, kpca / scikit-learn",
+        "eigenvalue gap / λ₁",
+    )
     for name, source, n, dtype, k, params in CASES:
         if not is_chosen(name, args):
             continue
@@ -82,8 +98,15 @@ def main():
         scores, own_peak = with_peak(partial(ours.fit_transform, X))
         expected, their_peak = with_peak(partial(peers[exact].fit_transform, X))
         gap, best = disagreement(ours, peers[exact], scores, expected), min(theirs)
-        row(name, duration(own), f"{duration(best)} ({solvers[theirs.index(best)]})", ratio(best / own),
-            ratio(theirs[0] / own), f"{own_peak:,.0f} / {their_peak:,.0f}", f"{gap:.0e}")
+        row(
+            name,
+            duration(own),
+            f"{duration(best)} ({solvers[theirs.index(best)]})",
+            ratio(best / own),
+            ratio(theirs[0] / own),
+            f"{own_peak:,.0f} / {their_peak:,.0f}",
+            f"{gap:.0e}",
+        )
         names.append(name)
         ratios.append(best / own)
 

@@ -80,6 +80,17 @@ impl Error {
         Self::InvalidParameter { name, reason }
     }
 
+    /// Fails unless the parameter's value `is_valid`, which means that it must be `rule`.
+    pub(crate) fn check(name: &'static str, value: f64, is_valid: bool, rule: &str) -> Result<()> {
+        if is_valid {
+            return Ok(());
+        }
+        Err(Self::parameter(
+            name,
+            format!("it must be {rule}, but is {value}"),
+        ))
+    }
+
     pub(crate) fn overflow() -> Self {
         Self::Computation(
             "overflow in the kernel, or a fractional power of a negative number; \

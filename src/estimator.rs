@@ -74,25 +74,30 @@ pub trait Method:
 impl Settings {
     pub fn validate(&self) -> Result<()> {
         self.kernel.validate()?;
-        match (self.components, self.inverse_alpha) {
-            (Components::Count(0), _) => {
-                Err(Error::parameter("n_components", "it must be at least 1"))
-            }
-            (Components::VarianceShare(share), _) if !(share > 0.0 && share < 1.0) => {
-                Err(Error::parameter(
-                    "n_components",
-                    format!("a share must lie between 0 and 1, but is {share}"),
-                ))
-            }
-            (_, Some(alpha)) if !(0.0..f64::INFINITY).contains(&alpha) => Err(Error::parameter(
+        if let Some(alpha) = self.inverse_alpha {
+            Error::check(
                 "alpha",
-                format!("it must be finite and at least 0, but is {alpha}"),
-            )),
-            (_, Some(_)) if self.kernel == KernelType::Precomputed => Err(Error::parameter(
-                "fit_inverse_transform",
-                "Cannot fit_inverse_transform with a precomputed kernel",
-            )),
-            _ => Ok(()),
+                alpha,
+                alpha >= 0.0 && alpha.is_finite(),
+                "finite and at least 0",
+            )?;
+            if self.kernel == KernelType::Precomputed {
+                // Worded as in scikit-learn, because programs match on it.
+                let reason = "Cannot fit_inverse_transform with a precomputed kernel";
+                return Err(Error::parameter("fit_inverse_transform", reason));
+            }
+        }
+        match self.components {
+            Components::Count(count) => {
+                Error::check("n_components", count as f64, count > 0, "at least 1")
+            }
+            Components::VarianceShare(share) => Error::check(
+                "n_components",
+                share,
+                share > 0.0 && share < 1.0,
+                "a share between 0 and 1",
+            ),
+            Components::All => Ok(()),
         }
     }
 

@@ -33,6 +33,8 @@ mod nystrom;
 mod parallel;
 mod persist;
 mod real;
+#[doc(hidden)]
+pub mod steps;
 mod traits;
 mod tuning;
 

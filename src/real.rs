@@ -39,6 +39,7 @@ impl Real for f64 {
 }
 
 /// Whether no value is NaN or infinite. It never exits early, so that it vectorises.
+#[allow(clippy::needless_bitwise_bool)]
 pub fn all_finite<T: Real>(values: &[T]) -> bool {
     let zero = T::default();
     values.iter().fold(true, |ok, &x| ok & (x * zero == zero))

@@ -5,9 +5,8 @@ import warnings
 import numpy as np
 import scipy.linalg
 import scipy.sparse
-from scipy.spatial.distance import cdist
-
 from kpca import KernelPCA
+from scipy.spatial.distance import cdist
 
 KERNELS = ["linear", "poly", "rbf", "sigmoid", "cosine"]
 SOLVERS = ["auto", "dense", "lanczos", "power"]

@@ -9,11 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.sparse
+from kpca import ComputationError, KernelPCA
 from oracle import KERNELS, SOLVERS, Oracle, fit_and_check, gaussian
 from scipy.spatial.distance import pdist
 from sklearn.datasets import make_circles
-
-from kpca import ComputationError, KernelPCA
 
 SPECTRA = {
     "flat": gaussian(1000, 60),

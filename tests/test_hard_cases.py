@@ -5,19 +5,20 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse
+from kpca import ComputationError, KernelPCA
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import KERNELS, SOLVERS, Oracle, fit_and_check, gaussian
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.metrics.pairwise import rbf_kernel
 
-from kpca import ComputationError, KernelPCA
-
 each_solver = pytest.mark.parametrize("solver", SOLVERS)
 
 
 @each_solver
-@pytest.mark.parametrize(("kernel", "dtype", "offset"), [("rbf", "f8", 1.7e9), ("linear", "f4", 1e4)])
+@pytest.mark.parametrize(
+    ("kernel", "dtype", "offset"), [("rbf", "f8", 1.7e9), ("linear", "f4", 1e4)]
+)
 def test_an_offset_changes_nothing(kernel, dtype, offset, solver):
     X = (gaussian(200, 3) + offset).astype(dtype)
     fit_and_check(X, 3, kernel, solver, Oracle(X.astype("f8") - offset, kernel))
@@ -238,7 +239,9 @@ def test_a_memory_map_is_read_and_not_kept(tmp_path):
     model = KernelPCA(3, kernel="rbf", copy_X=False).fit(X)
     assert_array_equal(X, BINARY)
     X[:] = 0
-    assert_array_equal(model.transform(BINARY), KernelPCA(3, kernel="rbf").fit(BINARY).transform(BINARY))
+    assert_array_equal(
+        model.transform(BINARY), KernelPCA(3, kernel="rbf").fit(BINARY).transform(BINARY)
+    )
 
 
 def test_big_endian_float32_stays_float32():

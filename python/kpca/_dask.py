@@ -4,9 +4,9 @@ import copy
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
-import dask
 import numpy as np
 import scipy.sparse
+from dask.base import compute
 from dask.delayed import delayed
 
 from . import _input, _kpca
@@ -36,7 +36,7 @@ def fit(estimator: "BaseKernelPCA", X: Any) -> _kpca.Model:
         raise ValueError("The input is empty: it needs at least one row and one column.")
 
     uses_scale = params["gamma"] == "scale" and params["kernel"] in ("rbf", "poly")
-    sample, gamma_sample, variance = dask.compute(
+    sample, gamma_sample, variance = compute(
         _gather(chunks, _kpca.landmark_sample(unfitted, X.shape[0])),
         _gather(chunks, _kpca.median_sample(X.shape[0])),
         X.astype(np.float64).var() if uses_scale else 0.0,

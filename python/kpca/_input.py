@@ -41,10 +41,13 @@ def check_training(estimator: Any, X: Any) -> tuple[Any, NDArray[Any] | None]:
 
 def check_queries(estimator: Any, X: Any) -> Any:
     """Return rows that are checked against the fitted features."""
-    is_unnamed = not hasattr(estimator, "feature_names_in_")
-    if is_unnamed and _is_plain(X) and X.shape[1] == estimator.n_features_in_:
+    is_plain = _is_plain(X)
+    fits = not is_plain or X.shape[1] == estimator.n_features_in_
+    if is_plain and fits and not hasattr(estimator, "feature_names_in_"):
         return X
-    return validate_data(estimator, X, reset=False, **_options(X))
+    # scikit-learn reports a NaN before a wrong width.
+    options = _options(X) | {"ensure_all_finite": not fits}
+    return validate_data(estimator, X, reset=False, **options)
 
 
 def to_extension(X: Any) -> Any:
@@ -52,7 +55,7 @@ def to_extension(X: Any) -> Any:
     if isinstance(X, np.ndarray):
         return X if X.flags.aligned else X.copy()
     parts = (X.data, X.dtype), (X.indices, np.uintp), (X.indptr, np.uintp)
-    return *(np.require(part, dtype, "CA") for part, dtype in parts), X.shape[1]
+    return *(np.require(part, dtype, ["C", "A"]) for part, dtype in parts), X.shape[1]
 
 
 def from_extension(rows: Any) -> Any:

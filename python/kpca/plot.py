@@ -134,17 +134,17 @@ def _scatter(
     if len(labels) != len(scores):
         raise ValueError(f"X has {len(scores)} rows, but y has {len(labels)} labels.")
     ax = ax or plt.subplots(layout="constrained")[1]
-    points, classes = scores[:, list(components)], np.unique(labels)
-    size = float(np.clip(8000 / len(points), 2, 20))
+    (across, up), classes = scores[:, list(components)].T, np.unique(labels)
+    size = float(np.clip(8000 / len(scores), 2, 20))
     if len(classes) > _MOST_CLASSES and labels.dtype.kind in "fiu":
-        dots = ax.scatter(*points.T, c=labels, s=size, linewidths=0)
+        dots = ax.scatter(across, up, c=labels, s=size, linewidths=0)
         if with_key:
             ax.figure.colorbar(dots, ax=ax)
     else:
         palette = plt.get_cmap("tab10" if len(classes) <= 10 else "tab20")
         for index, label in enumerate(classes):
-            colour = palette(index % palette.N)
-            ax.scatter(*points[labels == label].T, color=colour, s=size, lw=0, label=str(label))
+            colour, members = palette(index % palette.N), labels == label
+            ax.scatter(across[members], up[members], color=colour, s=size, lw=0, label=str(label))
         if with_key and 1 < len(classes) <= _MOST_CLASSES:
             ax.legend(markerscale=(30 / size) ** 0.5, ncols=1 + len(classes) // 7, fontsize="small")
     xlabel, ylabel = (f"component {index + 1} ({ratios[index]:.1%})" for index in components)

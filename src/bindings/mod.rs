@@ -1,9 +1,5 @@
 //! The extension module `kpca._kpca`: arrays in, arrays out, errors mapped.
 //! Nothing outside this directory names PyO3.
-#![allow(
-    clippy::needless_pass_by_value,
-    reason = "PyO3 extracts arguments by value"
-)]
 
 mod arrays;
 mod call;

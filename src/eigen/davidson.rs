@@ -21,6 +21,8 @@ pub struct Approximation<'a> {
     pub values: &'a [f64],
     /// How many of its eigenvectors to start from; more than are wanted.
     pub block: usize,
+    /// The relative error of the last of them.
+    pub roughness: f64,
 }
 
 /// The memory that [`solve`] needs.
@@ -41,7 +43,7 @@ pub fn solve(
     let n = exact.order();
     let capacity = n.min(BLOCKS * guess.block);
     let mut subspace = Subspace::new(n, capacity, request.seed)?;
-    let mut directions = product(context, guess.factor, guess.axes.subcols(0, guess.block))?;
+    let mut directions = guess.start(context, request.seed)?;
     // The leading basis vectors whose images were remade exactly.
     let mut anchored = 0;
     for _ in 0..request
@@ -95,6 +97,22 @@ pub fn solve(
 }
 
 impl Approximation<'_> {
+    /// Ã's leading eigenvectors, plus noise below their own error. Without it they could be
+    /// exactly orthogonal to an eigenvector that Ã lacks, such as that of an isolated cluster.
+    fn start(&self, context: &Context, seed: u64) -> Result<Mat<f64>> {
+        let mut vectors = product(context, self.factor, self.axes.subcols(0, self.block))?;
+        let mut rng = fastrand::Rng::with_seed(seed);
+        for j in 0..self.block {
+            let vector = vectors.col_as_slice_mut(j);
+            let roughness = self.roughness * self.values[self.block - 1] / self.values[j];
+            let size = roughness * linalg::norm(vector) / (vector.len() as f64).sqrt();
+            for entry in vector {
+                *entry += size * (rng.f64() - 0.5);
+            }
+        }
+        Ok(vectors)
+    }
+
     /// Multiplies each residual by θ·(θ − Ã)⁻¹, outside the start block: inside it the inverse
     /// is near singular, and the Ritz step has done its work.
     fn correct(&self, context: &Context, residuals: &mut Mat<f64>, shifts: &[f64]) -> Result<()> {

@@ -86,6 +86,11 @@ impl<'a> Job<'a> {
         self.method.solver == EigenSolver::Auto
     }
 
+    /// Power iteration carries rounding errors through thousands of steps, so it needs float64.
+    pub fn may_use_single(&self) -> bool {
+        self.method.solver != EigenSolver::PowerIteration
+    }
+
     /// Refuses `working` bytes that do not fit. Returns how many of `wanted` more bytes may
     /// hold kernel values.
     pub fn room(&self, working: f64, wanted: f64) -> Result<f64> {

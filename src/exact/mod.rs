@@ -105,13 +105,7 @@ impl Method for Exact {
     const NAME: &'static str = "KernelPCA";
 
     fn validate(&self, _: &Settings) -> Result<()> {
-        let at_least_zero = |name, value: f64| match value >= 0.0 {
-            true => Ok(()),
-            false => Err(Error::parameter(
-                name,
-                format!("it must be at least 0, but is {value}"),
-            )),
-        };
+        let at_least_zero = |name, value| Error::check(name, value, value >= 0.0, "at least 0");
         if self.max_iterations == Some(0) {
             return Err(Error::parameter("max_iter", "it must be at least 1"));
         }

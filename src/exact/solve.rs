@@ -14,6 +14,7 @@ use crate::real::Real;
 
 pub fn rows(job: &Job<'_>, space: &Space, rows: &Rows<'_>) -> Result<Solution> {
     if rows.is_single()
+        && job.may_use_single()
         && let Some(basis) = Basis::single(job.context, space, rows)?
         && let Some(solution) = iterate_on_rows(job, &basis, rows)?.filter(is_accurate)
     {
@@ -32,7 +33,7 @@ pub fn rows(job: &Job<'_>, space: &Space, rows: &Rows<'_>) -> Result<Solution> {
 pub fn matrix(job: &Job<'_>, source: &Precomputed<'_>, is_single: bool) -> Result<Solution> {
     let mut solution = None;
     if job.route::<f64>(source, None) == Route::Tiles {
-        if is_single {
+        if is_single && job.may_use_single() {
             solution = iterate_on_tiles::<f32>(job, source)?.filter(is_accurate);
         }
         if solution.is_none() {

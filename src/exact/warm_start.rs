@@ -16,6 +16,8 @@ struct Plan<'a> {
     /// The start vectors.
     block: usize,
     passes: f64,
+    /// The relative error of the start vectors.
+    roughness: f64,
     entry_flops: f64,
     /// The bytes of tiles to keep.
     budget: f64,
@@ -29,6 +31,7 @@ pub fn is_promising<T: Real>(job: &Job<'_>, entry_flops: f64) -> bool {
         count,
         block: count + 4,
         passes: 6.0,
+        roughness: 0.03,
         entry_flops,
         budget: job.budget,
     };
@@ -58,9 +61,10 @@ pub fn solve<T: Real>(
             .map(|k| k + basis.space.deficit())
             .sum::<f64>()
         < 1e-4 * values[count - 1];
-    let rough_basis = match !T::IS_SINGLE && is_resolved && mixed_flops < plain_flops {
-        true => Basis::single(context, &basis.space, rows)?,
-        false => None,
+    let rough_basis = if !T::IS_SINGLE && is_resolved && mixed_flops < plain_flops {
+        Basis::single(context, &basis.space, rows)?
+    } else {
+        None
     };
     let flops = if rough_basis.is_some() {
         mixed_flops
@@ -85,6 +89,7 @@ pub fn solve<T: Real>(
         axes: factor.axes.vectors.as_ref(),
         values,
         block: plan.block,
+        roughness: plan.roughness,
     };
     let pairs = davidson::solve(
         context,
@@ -100,7 +105,7 @@ pub fn solve<T: Real>(
 }
 
 impl<'a> Plan<'a> {
-    /// `None` if the factor may have missed a wanted eigenvector.
+    /// `None` if the factor is too rough to start from.
     fn new<T: Real>(
         job: &'a Job<'a>,
         basis: &Basis<T>,
@@ -108,23 +113,22 @@ impl<'a> Plan<'a> {
         count: usize,
     ) -> Option<Self> {
         let values = &factor.axes.values;
-        // The factor's eigenvalues are low by about one unit. A direction that holds m units of
-        // the remainder has escaped every pivot, which happens with probability e⁻ᵐ.
+        // The factor's eigenvalues are low by about one unit.
         let (unit, last) = (factor.error.0 / values.len() as f64, values[count - 1]);
         // The start block takes all that may overtake the last wanted value, and some for speed.
-        let needed = values.iter().position(|&value| value < last - 8.0 * unit)?;
+        let needed = values.iter().position(|&value| value < last - 3.0 * unit)?;
         let helpful = values
             .iter()
             .take(count + 4 + count / 4)
             .take_while(|&&value| value > 0.6 * last)
             .count();
         let block = needed.max(helpful).next_multiple_of(4);
-        if last < 20.0 * unit || block > 2 * count + 16 || block >= values.len() {
+        if last < 8.0 * unit || block > 2 * count + 16 || block >= values.len() {
             return None;
         }
         // Measured: each pass shrinks the residual by about last/unit.
         let digits = if T::IS_SINGLE { 5.7 } else { 9.0 };
-        let passes = (digits / (last / unit).log10() + 0.3).ceil();
+        let passes = (digits / (1.3 * last / unit).log10() + 0.3).ceil();
         let spare = (job.budget - 8.0 * job.n as f64 * values.len() as f64).max(0.0);
         let budget = if passes > 1.0 { spare } else { 0.0 };
         Some(Self {
@@ -132,6 +136,7 @@ impl<'a> Plan<'a> {
             count,
             block,
             passes,
+            roughness: unit / last,
             entry_flops: basis.entry_flops(),
             budget,
         })

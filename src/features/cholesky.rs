@@ -103,7 +103,9 @@ impl<'a> PivotedCholesky<'a> {
         }
         // Draws that turn out to be exhausted must not be drawn for ever.
         let settled = if chosen.is_empty() { &draws } else { &chosen };
-        settled.iter().for_each(|&row| self.remainders[row] = 0.0);
+        for &row in settled {
+            self.remainders[row] = 0.0;
+        }
         context.advance(chosen.len());
         self.pivots.extend(chosen);
         Ok(true)
@@ -160,7 +162,14 @@ impl<'a> PivotedCholesky<'a> {
         let (mut order, mut columns) = (Vec::new(), Vec::<Vec<f64>>::new());
         while let Some(best) = (0..count)
             .filter(|&at| remainder[(at, at)] > floor(draws[at]) && !order.contains(&at))
-            .max_by(|&a, &b| remainder[(a, a)].total_cmp(&remainder[(b, b)]))
+            // Near ties go to the first, so that rounding cannot change the choice.
+            .reduce(|a, b| {
+                if remainder[(b, b)] > 1.01 * remainder[(a, a)] {
+                    b
+                } else {
+                    a
+                }
+            })
         {
             let mut column = linalg::column(remainder.rb(), best).to_vec();
             linalg::scale(&mut column, remainder[(best, best)].sqrt().recip());

@@ -78,8 +78,8 @@ const SINGLE: ExpConstants = ExpConstants {
 fn exp_minus<T: Real, S: Simd>(simd: S, x: Group<T, S>, minus: T) -> Group<T, S> {
     let constants = if T::IS_SINGLE { SINGLE } else { DOUBLE };
     let rounder = T::narrow(constants.rounder);
-    let rounded = each!(i => x[i].mul_add(T::narrow(std::f64::consts::LOG2_E), rounder));
-    let k = each!(i => rounded[i] - rounder);
+    let biased = each!(i => x[i].mul_add(T::narrow(std::f64::consts::LOG2_E), rounder));
+    let k = each!(i => biased[i] - rounder);
     let r = each!(i => k[i].mul_add(T::narrow(-constants.ln2[0]), x[i]));
     let r = each!(i => k[i].mul_add(T::narrow(-constants.ln2[1]), r[i]));
     let square = each!(i => r[i] * r[i]);
@@ -94,7 +94,7 @@ fn exp_minus<T: Real, S: Simd>(simd: S, x: Group<T, S>, minus: T) -> Group<T, S>
     }
     let p = each!(i => odd[i].mul_add(r[i], even[i]).mul_add(square[i], r[i]));
     let power =
-        each!(i => T::Native::<S>::from_bits(rounded[i].to_bits() << constants.mantissa_bits));
+        each!(i => T::Native::<S>::from_bits(biased[i].to_bits() << constants.mantissa_bits));
     let vanished = T::Native::<S>::splat(simd, T::default() - minus);
     each!(i => {
         let value = power[i].mul_add(p[i], power[i] - minus);

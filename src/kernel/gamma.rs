@@ -59,7 +59,7 @@ fn variance(context: &Context, rows: &Rows<'_>) -> Result<f64> {
         for row in 0..rows.len() {
             let mut sum = 0.0;
             rows.for_each_entry(row, |_, value| {
-                (sum, non_zeros) = (sum + term(value), non_zeros + 1.0)
+                (sum, non_zeros) = (sum + term(value), non_zeros + 1.0);
             });
             total += sum;
             if row % TILE == 0 {

@@ -15,6 +15,8 @@ mod space;
 pub use basis::Basis;
 pub use block::Block;
 pub use frame::Frame;
-pub use gamma::{Gamma, median_rows};
+pub use gamma::Gamma;
+#[cfg(feature = "python")]
+pub use gamma::median_rows;
 pub use params::{Kernel, KernelType};
 pub use space::{Origin, Space};

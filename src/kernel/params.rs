@@ -104,19 +104,9 @@ pub enum Kernel {
 
 impl Kernel {
     pub fn validate(self) -> Result<()> {
-        let finite = |name, value: f64| match value.is_finite() {
-            true => Ok(()),
-            false => Err(Error::parameter(
-                name,
-                format!("it must be finite, but is {value}"),
-            )),
-        };
-        let positive = |name, value: f64| match value > 0.0 {
-            true => finite(name, value),
-            false => Err(Error::parameter(
-                name,
-                format!("it must be above 0, but is {value}"),
-            )),
+        let finite = |name, value: f64| Error::check(name, value, value.is_finite(), "finite");
+        let positive = |name, value| {
+            Error::check(name, value, value > 0.0, "above 0").and(finite(name, value))
         };
         match self {
             Self::Linear | Self::Cosine => Ok(()),

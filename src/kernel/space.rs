@@ -161,13 +161,15 @@ impl Space {
             }
             Kernel::Rbf { gamma } => {
                 self.tile(rows, columns, out);
-                out.iter_mut()
-                    .for_each(|value| *value = 2.0 * gamma * (*value + self.deficit()));
+                for value in &mut *out {
+                    *value = 2.0 * gamma * (*value + self.deficit());
+                }
             }
             Kernel::Sigmoid { gamma, .. } => {
                 self.tile(rows, columns, out);
-                out.iter_mut()
-                    .for_each(|value| *value = gamma * (1.0 - *value * *value));
+                for value in &mut *out {
+                    *value = gamma * (1.0 - *value * *value);
+                }
             }
         }
         out

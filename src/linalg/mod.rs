@@ -101,7 +101,9 @@ pub fn add_scaled<T: Real>(target: &mut [T], factor: T, source: &[T]) {
 }
 
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
-    faer::RowRef::from_slice(a) * faer::ColRef::from_slice(b)
+    // Not faer's `*`, which would start rayon's global pool.
+    let (a, b) = (faer::RowRef::from_slice(a), faer::ColRef::from_slice(b));
+    faer::linalg::matmul::dot::inner_prod(a, faer::Conj::No, b, faer::Conj::No)
 }
 
 /// The Euclidean norm, safe from overflow and underflow.

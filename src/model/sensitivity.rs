@@ -166,7 +166,7 @@ fn column_variances(rows: &Rows<'_>) -> Vec<f64> {
     let (mut means, mut zeros, mut variances) = (vec![0.0; d], vec![n; d], vec![0.0; d]);
     for row in 0..rows.len() {
         rows.for_each_entry(row, |f, value| {
-            (means[f], zeros[f]) = (means[f] + value, zeros[f] - 1.0)
+            (means[f], zeros[f]) = (means[f] + value, zeros[f] - 1.0);
         });
     }
     linalg::scale(&mut means, n.recip());

@@ -121,11 +121,9 @@ impl Span {
             scale,
         )?;
         let k = settings.components.count_of_all(&axes.values, scale);
-        let mut eigenvalues = axes.values.clone();
         // A scatter has no negative eigenvalues, beyond rounding.
-        eigenvalues
-            .iter_mut()
-            .for_each(|value| *value = value.max(0.0));
+        let mut eigenvalues: Vec<f64> = axes.values.iter().map(|value| value.max(0.0)).collect();
+
         zero_null_values(&mut eigenvalues, scale.null_bound(&axes.values));
         eigenvalues.resize(k, 0.0);
 

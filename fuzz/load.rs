@@ -1,0 +1,9 @@
+//! Fuzzes the model loader past its checksum. `docs/architecture.md` has the command.
+#![no_main]
+
+mod exercise;
+
+libfuzzer_sys::fuzz_target!(|file: &[u8]| {
+    _ = kpca::KernelPCA::from_bytes(file);
+    exercise::load_and_use(file.get(exercise::HEADER_LEN..).unwrap_or_default());
+});

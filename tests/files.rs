@@ -1,0 +1,105 @@
+//! Model files, whole and damaged.
+
+use std::path::PathBuf;
+
+use kpca::{Error, KernelPCA, NystromKernelPCA};
+use ndarray::{Array2, s};
+
+#[path = "../fuzz/exercise.rs"]
+mod exercise;
+
+fn fixtures() -> Vec<PathBuf> {
+    let folder =
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1")).unwrap();
+    let mut paths: Vec<PathBuf> = folder.map(|entry| entry.unwrap().path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "bin"));
+    paths.sort();
+    assert!(paths.len() >= 8);
+    paths
+}
+
+fn read_table(path: PathBuf) -> Array2<f64> {
+    let text = std::fs::read_to_string(path).unwrap();
+    let values: Vec<f64> = text
+        .split_whitespace()
+        .map(|word| word.parse().unwrap())
+        .collect();
+    let n_rows = text.lines().count();
+    Array2::from_shape_vec((n_rows, values.len() / n_rows), values).unwrap()
+}
+
+fn small_model() -> (KernelPCA, Array2<f64>) {
+    let x = Array2::from_shape_fn((8, 2), |(i, j)| ((3 * i + j) as f64).sin());
+    (KernelPCA::default().fit(&x).unwrap().clone(), x)
+}
+
+#[test]
+fn version_1_files_from_python_give_their_recorded_scores() {
+    for path in fixtures() {
+        let (x, name) = (
+            read_table(path.with_extension("input.txt")),
+            path.file_stem().unwrap().to_string_lossy(),
+        );
+        let scores = if name.starts_with("nystrom") {
+            NystromKernelPCA::load_from_path(&path)
+                .unwrap()
+                .transform(&x)
+        } else {
+            KernelPCA::load_from_path(&path).unwrap().transform(&x)
+        };
+        let gap =
+            scores.unwrap() - read_table(path.with_extension("output.txt")).slice(s![.., ..2]);
+        let bound = if name.contains("float32") { 1e-4 } else { 1e-9 };
+        assert!(gap.iter().all(|gap| gap.abs() < bound), "{name}");
+    }
+}
+
+#[test]
+fn a_saved_model_gives_the_same_bits() {
+    let ((model, x), folder) = (small_model(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("model.bin");
+    model.save_to_path(&path).unwrap();
+    let through_serde: KernelPCA =
+        postcard::from_bytes(&postcard::to_stdvec(&model).unwrap()).unwrap();
+    for copy in [KernelPCA::load_from_path(&path).unwrap(), through_serde] {
+        assert_eq!(copy.transform(&x).unwrap(), model.transform(&x).unwrap());
+    }
+    assert!(
+        matches!(NystromKernelPCA::load_from_path(&path), Err(Error::ModelFile(why)) if why.contains("holds a KernelPCA"))
+    );
+    assert!(matches!(
+        KernelPCA::load_from_path(folder.path().join("missing")),
+        Err(Error::Io(_))
+    ));
+}
+
+#[test]
+fn any_cut_and_any_changed_byte_is_refused() {
+    let whole = small_model().0.to_bytes();
+    let is_refused =
+        |bytes: &[u8]| matches!(KernelPCA::from_bytes(bytes), Err(Error::ModelFile(_)));
+    for at in 0..whole.len() {
+        assert!(is_refused(&whole[..at]));
+        for change in 1..=255 {
+            let mut changed = whole.clone();
+            changed[at] ^= change;
+            assert!(is_refused(&changed));
+        }
+    }
+}
+
+#[test]
+fn damage_behind_a_valid_checksum_never_panics() {
+    let mut rng = fastrand::Rng::with_seed(0);
+    let mut loaded = 0;
+    for path in fixtures() {
+        let file = std::fs::read(path).unwrap();
+        for _ in 0..300 {
+            let mut payload = file[exercise::HEADER_LEN..].to_vec();
+            let at = rng.usize(..payload.len());
+            payload[at] = rng.u8(..);
+            loaded += usize::from(exercise::load_and_use(&payload));
+        }
+    }
+    assert!(loaded > 100, "the damage must reach the methods");
+}

@@ -1,0 +1,173 @@
+"""What follows a fit: variance, errors, gradients, pre-images, the detector and plots."""
+
+import pickle
+
+import kpca.plot
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from kpca import KernelPCA, KernelPCADetector, NystromKernelPCA
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle import KERNELS, SOLVERS, Oracle, gaussian
+from sklearn.decomposition import PCA
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics.pairwise import rbf_kernel
+
+matplotlib.use("Agg")
+X, NEW = gaussian(250, 5) * [3, 2, 1.5, 1, 0.5] + 1, gaussian(30, 5, seed=1)
+each_estimator = pytest.mark.parametrize("estimator", [KernelPCA, NystromKernelPCA])
+
+
+def circle(n, seed):
+    angles = np.random.default_rng(seed).uniform(0, 2 * np.pi, n)
+    return np.column_stack([np.cos(angles), np.sin(angles)])
+
+
+@each_estimator
+@pytest.mark.parametrize("k", [3, 0.9])
+def test_the_linear_kernel_gives_pcas_figures(estimator, k):
+    model, pca = estimator(k, kernel="linear").fit(X), PCA(k).fit(X)
+    restored = pca.inverse_transform(pca.transform(NEW))
+    assert_allclose(model.explained_variance_, pca.explained_variance_)
+    assert_allclose(model.explained_variance_ratio_, pca.explained_variance_ratio_)
+    assert_allclose(model.inverse_transform(model.transform(NEW)), restored)
+    assert_allclose(model.denoise(NEW), restored)
+    assert_allclose(model.reconstruction_error(NEW), ((NEW - restored) ** 2).sum(axis=1))
+
+
+@pytest.mark.parametrize("gamma", [0.002, 0.2])
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_each_figure_equals_its_formula(kernel, gamma):
+    model, oracle = KernelPCA(4, kernel=kernel, gamma=gamma).fit(X), Oracle(X, kernel, gamma=gamma)
+    scores, variances = oracle.transform(NEW, 4), oracle.values[:4] / (len(X) - 1)
+    from_mean = (
+        np.diag(oracle.kernel(NEW, NEW)) - 2 * oracle.kernel(NEW, X).mean(axis=1) + oracle.K.mean()
+    )
+    assert_allclose(model.explained_variance_, variances)
+    assert_allclose(model.explained_variance_ratio_, oracle.values[:4] / np.trace(oracle.centred))
+    assert_allclose(model.reconstruction_error(NEW), from_mean - (scores**2).sum(axis=1), atol=1e-7)
+    assert_allclose(model.hotelling_t2(NEW), (scores**2 / variances).sum(axis=1), rtol=1e-6)
+
+
+def test_a_callable_kernel_has_a_reconstruction_error():
+    errors = [
+        KernelPCA(2, kernel=kernel).fit(X[:40]).reconstruction_error(NEW)
+        for kernel in (np.dot, "linear")
+    ]
+    assert_allclose(*errors)
+    with pytest.raises(ValueError, match=r"needs k\(x, x\)"):
+        KernelPCA(2, kernel="precomputed").fit(X @ X.T).reconstruction_error(NEW @ X.T)
+
+
+def test_t2_skips_null_components():
+    assert_allclose(KernelPCA(9).fit(X).hotelling_t2(NEW), KernelPCA(5).fit(X).hotelling_t2(NEW))
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize(("d", "share"), [(2, 0.5), (2, 0.999), (6, 0.8), (40, 0.3)])
+def test_a_share_keeps_the_fewest_components_that_reach_it(d, share, solver):
+    rows = gaussian(700, d)
+    values = Oracle(rows, "rbf").values
+    count = np.searchsorted(np.cumsum(values), share * values.sum()) + 1
+    model = KernelPCA(share, kernel="rbf", eigen_solver=solver).fit(rows)
+    assert_allclose(model.eigenvalues_, values[:count], rtol=1e-8)
+
+
+@pytest.mark.parametrize("container", [np.array, scipy.sparse.csr_array])
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_gradients_match_finite_differences(kernel, container):
+    model = KernelPCA(3, kernel=kernel, gamma=0.05).fit(container(X * (np.abs(X) > 1.8)))
+    slopes = [
+        (model.transform(NEW + step) - model.transform(NEW - step)) / 2e-5
+        for step in 1e-5 * np.eye(5)
+    ]
+    expected = np.mean(np.square(slopes), axis=1).T * NEW.var(axis=0)
+    assert_allclose(model.feature_sensitivity(container(NEW)), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("noise_in_fit", [0, 0.15])
+def test_denoising_a_circle(noise_in_fit):
+    errors = []
+    for seed in range(5):
+        train = circle(300, seed) + noise_in_fit * gaussian(300, 2, seed + 10)
+        clean, model = circle(200, seed + 20), KernelPCA(0.9, kernel="rbf", gamma="median")
+        denoised = model.fit(train).denoise(clean + 0.15 * gaussian(200, 2, seed + 30))
+        errors.append(np.mean((denoised - clean) ** 2))
+    assert np.mean(errors) <= 0.0145
+
+
+@each_estimator
+def test_pre_images_follow_a_shift(estimator):
+    near, far = (estimator(0.9, kernel="rbf", gamma="median").fit(X + shift) for shift in (0, 1000))
+    scores = near.transform(NEW)
+    assert_allclose(far.denoise(NEW + 1000) - 1000, near.denoise(NEW), atol=1e-6)
+    assert_allclose(far.inverse_transform(scores) - 1000, near.inverse_transform(scores), atol=1e-6)
+
+
+@pytest.mark.parametrize("gamma", [0.01, 0.1])
+def test_a_pre_image_is_a_fixed_point(gamma):
+    model = KernelPCA(6, kernel="rbf", gamma=gamma).fit(X)
+    scores = model.transform(NEW)
+    points = model.inverse_transform(scores)
+    weights = scores / np.sqrt(model.eigenvalues_) @ model.eigenvectors_.T + 1 / len(X)
+    weights *= rbf_kernel(points, X, gamma=gamma)
+    assert_allclose(weights @ X / weights.sum(axis=1, keepdims=True), points, atol=1e-4)
+
+
+@pytest.mark.parametrize("container", [np.array, scipy.sparse.csr_array])
+def test_all_components_give_the_training_rows_back(container):
+    rows = X[:60] * (np.abs(X[:60]) > 1.8)
+    model = KernelPCA(kernel="rbf").fit(container(rows))
+    assert_allclose(model.inverse_transform(model.transform(rows)), rows, atol=1e-5)
+    assert_allclose(model.denoise(container(rows)), rows, atol=1e-5)
+
+
+@each_estimator
+def test_far_rows_come_back_near_the_data(estimator):
+    model = estimator(5, kernel="rbf").fit(X)
+    for distance in (10, 50, 1e3, 1e100):
+        assert np.abs(model.denoise(distance * NEW)).max() < 2 * np.abs(X).max()
+        assert np.isfinite(model.inverse_transform(distance * NEW)).all()
+
+
+def test_the_detector_keeps_its_false_alarm_rate():
+    draws = [gaussian(2200, 10, seed) for seed in range(10)]
+    rates = [np.mean(KernelPCADetector().fit(A[:200]).predict(A[200:]) == -1) for A in draws]
+    assert 0.003 <= np.mean(rates) <= 0.02
+
+
+@pytest.mark.parametrize(
+    "estimator", [KernelPCA(4, kernel="rbf"), NystromKernelPCA(4, n_landmarks=50)], ids=repr
+)
+def test_the_detectors_limit_is_a_quantile_of_unseen_errors(estimator):
+    frame = pd.DataFrame(X, columns=list("abcde"))
+    detector = KernelPCADetector(estimator, false_alarm_rate=0.1, cv=2)
+    with pytest.raises(NotFittedError):
+        detector.predict(frame)
+    detector = pickle.loads(pickle.dumps(detector.fit(frame)))
+    errors = [
+        estimator.fit(a).reconstruction_error(b)
+        for a, b in [(X[125:], X[:125]), (X[:125], X[125:])]
+    ]
+    assert_allclose(-detector.offset_, np.quantile(errors, 0.9))
+    assert np.sum(detector.calibrate(frame[:100]).predict(frame[:100]) == -1) == 10
+    assert_array_equal(detector.predict(frame + 50), -1)
+    assert_allclose(
+        detector.decision_function(frame), detector.score_samples(frame) - detector.offset_
+    )
+
+
+def test_plots_show_the_models_numbers():
+    model, labels = KernelPCA(3, kernel="rbf").fit(X), np.where(X[:, 0] > 1, "high", "low")
+    dots = kpca.plot.projection(model, X, labels).collections[0].get_offsets()
+    assert_allclose(dots, model.transform(X)[labels == "high", :2])
+    assert len(kpca.plot.projection(model, X, X[:, 1]).figure.axes) == 2
+    assert_allclose(
+        kpca.plot.spectrum(model).lines[0].get_ydata(), np.cumsum(model.explained_variance_ratio_)
+    )
+    titles = [ax.get_title() for ax in kpca.plot.gamma_grid(model, X, gammas=[0.1, 2]).axes]
+    assert titles == ["γ = 0.1", "γ = 2"]
+    assert len(kpca.plot.gamma_grid(model, X, labels).axes) == 6
+    matplotlib.pyplot.close("all")

@@ -1,0 +1,59 @@
+"""Every Python example runs. `cargo test` runs the Rust ones."""
+
+import doctest
+import re
+import runpy
+from pathlib import Path
+
+import kpca
+import matplotlib.pyplot as plt
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if "```python" in page.read_text("utf-8")
+]
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plt.switch_backend("Agg")
+    yield
+    plt.close("all")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_code_blocks_run_in_order(page, capsys):
+    """A `print(...)  # text` line must print that text."""
+    code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
+    exec(compile(code, str(page), "exec"), {"__name__": "__main__"})
+    printed = capsys.readouterr().out.splitlines()
+    for promised in re.findall(r"^print\(.*\)  # (.*)$", code, re.MULTILINE):
+        assert promised in printed
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("demo", "rings, rbf       1.000"),
+        ("denoise_digits", "denoised"),
+        ("monitor_process", "after the fault"),
+    ],
+)
+def test_examples_run(name, expected, capsys):
+    runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
+    assert expected in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("cls", [kpca.KernelPCA, kpca.NystromKernelPCA, kpca.KernelPCADetector])
+def test_docstring_examples_hold(cls):
+    test = doctest.DocTestParser().get_doctest(cls.__doc__, {}, cls.__name__, None, None)
+    result = doctest.DocTestRunner().run(test)
+    assert result.attempted
+    assert not result.failed

@@ -1,0 +1,137 @@
+"""Bad input gets an error of the right type that names the cause."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+from kpca import ComputationError, KernelPCA, ModelFileError, NystromKernelPCA
+from oracle import gaussian
+from sklearn.exceptions import NotFittedError
+
+X = gaussian(20, 3)
+each_estimator = pytest.mark.parametrize("estimator", [KernelPCA, NystromKernelPCA])
+METHODS = [
+    "transform",
+    "inverse_transform",
+    "denoise",
+    "reconstruction_error",
+    "hotelling_t2",
+    "feature_sensitivity",
+]
+
+
+def test_the_new_exceptions_extend_builtin_ones():
+    assert issubclass(ComputationError, RuntimeError)
+    assert issubclass(ModelFileError, ValueError)
+
+
+@each_estimator
+@pytest.mark.parametrize(
+    ("params", "named"),
+    [
+        ({"n_components": 0}, "n_components"),
+        ({"n_components": 21}, "n_components"),
+        ({"n_components": 1.5}, "n_components"),
+        ({"n_components": 10**30}, "n_components"),
+        ({"kernel": "rbf", "gamma": 0}, "gamma"),
+        ({"kernel": "rbf", "gamma": -1}, "gamma"),
+        ({"kernel": "rbf", "gamma": np.inf}, "gamma"),
+        ({"kernel": "poly", "gamma": 0}, "gamma"),
+        ({"kernel": "poly", "degree": 0}, "degree"),
+        ({"kernel": "poly", "coef0": np.nan}, "coef0"),
+        ({"kernel": "gaussian"}, "kernel"),
+        ({"n_jobs": 0}, "n_jobs"),
+    ],
+)
+def test_a_bad_parameter_is_named(estimator, params, named):
+    with pytest.raises(ValueError, match=named):
+        estimator(**params).fit(X)
+
+
+def test_sigmoid_takes_a_zero_gamma():
+    assert not KernelPCA(2, kernel="sigmoid", gamma=0).fit_transform(X).any()
+
+
+@each_estimator
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [(X[:0], "0 sample"), (X[:, :0], "0 feature"), (X[:1], "at least 2 rows"), (X[0], "2D")],
+)
+def test_too_little_input_is_refused(estimator, rows, message):
+    with pytest.raises(ValueError, match=message):
+        estimator(1).fit(rows)
+
+
+@pytest.mark.parametrize("rule", ["scale", "median"])
+def test_gamma_rules_refuse_constant_data(rule):
+    with pytest.raises(ValueError, match="constant data"):
+        KernelPCA(2, kernel="rbf", gamma=rule).fit(np.full((30, 3), 0.1))
+
+
+@each_estimator
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("container", [np.asfortranarray, scipy.sparse.csr_array, np.float32])
+def test_a_non_finite_value_is_located(estimator, value, container):
+    bad, model = X.copy(), estimator(3, kernel="rbf").fit(X)
+    bad[7, 2] = bad[9, 0] = value
+    for method in ["fit", *METHODS]:
+        with pytest.raises(ValueError, match="row 7, column 2"):
+            getattr(model, method)(container(bad))
+
+
+@each_estimator
+@pytest.mark.parametrize("method", METHODS)
+def test_methods_need_a_fit_and_its_width(estimator, method):
+    model = estimator(2, kernel="rbf")
+    with pytest.raises(NotFittedError):
+        getattr(model, method)(X)
+    with pytest.raises(ValueError, match=r"has 4 .* expect"):
+        getattr(model.fit(X), method)(np.ones((2, 4)))
+
+
+@pytest.mark.parametrize(
+    ("matrix", "message"),
+    [
+        (X, "square"),
+        (scipy.sparse.eye_array(5), "sparse"),
+        (X @ X.T + np.triu(np.ones((20, 20))), "not symmetric"),
+        (-X @ X.T, "negative trace"),
+    ],
+)
+def test_a_bad_precomputed_matrix_is_refused(matrix, message):
+    with pytest.raises(ValueError, match=message):
+        KernelPCA(2, kernel="precomputed").fit(matrix)
+
+
+def test_sparse_indices_outside_the_shape_are_refused():
+    rows = scipy.sparse.csr_array(X)
+    rows.indices[5] = 99
+    with pytest.raises(ValueError, match="malformed"):
+        KernelPCA(2).fit(rows)
+
+
+def test_a_fractional_power_of_a_negative_number_is_named():
+    with pytest.raises(ComputationError, match="fractional power"):
+        KernelPCA(2, kernel="poly", degree=2.5, gamma=5).fit(X)
+
+
+@pytest.mark.parametrize("kernel", ["poly", "sigmoid", "cosine"])
+def test_an_inverse_that_must_be_learned_is_asked_for(kernel):
+    with pytest.raises(NotFittedError, match="fit_inverse_transform=True"):
+        KernelPCA(2, kernel=kernel).fit(X).denoise(X)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        KernelPCA(kernel="rbf"),
+        KernelPCA(2, kernel="rbf", eigen_solver="dense"),
+        KernelPCA(150_000, kernel="rbf"),
+        KernelPCA(150_000),
+        KernelPCA(2, kernel="rbf", fit_inverse_transform=True),
+        NystromKernelPCA(n_landmarks=150_000),
+    ],
+    ids=repr,
+)
+def test_a_job_too_large_for_memory_is_refused(model):
+    with pytest.raises(MemoryError, match=r"needs \d+\.\d+ GB.*(Nystrom|n_landmarks)"):
+        model.fit(gaussian(400_000, 2))
