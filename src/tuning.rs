@@ -78,18 +78,6 @@ pub fn dense_eigen_flops(n: usize, k: usize) -> f64 {
     n * n * (5.0 * n + 2.5 * k + 2200.0)
 }
 
-/// The vectors that block Lanczos multiplies before k eigenpairs converge, on typical spectra.
-pub fn lanczos_vectors(k: usize, block: usize) -> usize {
-    5 * k / 2 + 9 * block
-}
-
-/// Block Lanczos's own work: orthogonalisation, the small eigenproblems and the Ritz vectors.
-pub fn lanczos_flops(n: usize, k: usize, block: usize) -> f64 {
-    let vectors = lanczos_vectors(k, block);
-    let (n, m) = (n as f64, vectors as f64);
-    n * m * (3.5 * m + 2.0 * k as f64 + 600.0) + 2.0 * dense_eigen_flops(vectors, k)
-}
-
 /// What one pass over an operator costs.
 #[derive(Clone, Copy)]
 pub struct PassCost {
@@ -108,27 +96,40 @@ impl PassCost {
         }
     }
 
+    /// Fewer than 4 vectors do not fill the registers, and take as long as 4.
     pub fn of(self, vectors: usize) -> f64 {
-        self.fixed + self.per_vector * vectors as f64
+        self.fixed + self.per_vector * vectors.max(4) as f64
     }
 
-    /// The whole of a block Lanczos run for k eigenpairs of order n.
-    pub fn lanczos(self, n: usize, k: usize, block: usize) -> f64 {
-        let passes = lanczos_vectors(k, block) as f64 / block as f64;
-        passes * self.of(block) + lanczos_flops(n, k, block)
+    /// A block Lanczos run for k eigenpairs of order n, on typical spectra.
+    fn lanczos_with(self, n: usize, k: usize, block: usize) -> f64 {
+        let vectors = n.min(12 * k / 5 + 9 * block + 8);
+        let (rows, m, b) = (n as f64, vectors as f64, block as f64);
+        let orthogonalisation = rows * m * (2.2 * m * (1.0 + 8.0 / b) + 300.0);
+        let ritz_pairs = 1.6 * dense_eigen_flops(vectors, k) + 2.0 * rows * m * k as f64;
+        m / b * self.of(block) + orthogonalisation + ritz_pairs
     }
 
-    /// The block width for Lanczos. Wider blocks need fewer passes but more vectors; past small
-    /// matrices, they also come in whole vector registers.
+    /// The cheapest block width: wider blocks need fewer passes, but more vectors.
     pub fn block(self, n: usize, k: usize) -> usize {
-        const SMALL_ORDER: usize = 2 * TILE;
-        let width = if n <= SMALL_ORDER && k <= 4 {
-            2
-        } else if k > 100 || self.fixed > 12.0 * self.per_vector {
-            16
-        } else {
-            8
+        let price = |&block: &usize| self.lanczos_with(n, k, block);
+        // A width of 2 starts again at every pair of equal eigenvalues. One of 4 leaves a matrix
+        // that has outgrown the caches waiting for memory.
+        let narrowest = match k {
+            ..=2 => 2,
+            _ if k <= 4 || n <= 1500 => 4,
+            _ => 8,
         };
-        width.min(n)
+        let widths = [2, 4, 8, 16]
+            .into_iter()
+            .filter(|&block| block >= narrowest);
+        widths
+            .min_by(|a, b| price(a).total_cmp(&price(b)))
+            .unwrap_or(8)
+            .min(n)
+    }
+
+    pub fn lanczos(self, n: usize, k: usize) -> f64 {
+        self.lanczos_with(n, k, self.block(n, k))
     }
 }

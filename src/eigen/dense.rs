@@ -34,7 +34,7 @@ pub fn cheapest(order: usize, wanted: Components) -> (f64, bool) {
         return (dense_eigen_flops(order, order), false);
     };
     let (pass, count) = (matrix_pass(order), count.min(order));
-    let iterative = 1.3 * pass.lanczos(order, count, pass.block(order, count));
+    let iterative = 1.3 * pass.lanczos(order, count);
     let direct = dense_eigen_flops(order, count);
     (iterative.min(direct), iterative < direct)
 }

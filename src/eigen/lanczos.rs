@@ -6,14 +6,14 @@
 
 use fastrand::Rng;
 
-use super::{Eigenpairs, Operator, Request, extend_basis};
+use super::{Components, Eigenpairs, Operator, Request, extend_basis};
 use crate::error::Result;
 use crate::linalg::{
     self, Accum, Columns, Mat, MatRef, add_scaled, inner_products, par_multiply, product,
     symmetric_eigen,
 };
 use crate::parallel::Context;
-use crate::tuning::{dense_eigen_flops, lanczos_vectors};
+use crate::tuning::dense_eigen_flops;
 
 const DEFAULT_ITERATIONS: usize = 1000;
 
@@ -74,14 +74,20 @@ fn iterate(
     let mut krylov = Krylov::new(context, n, capacity, block, request.seed)?;
     let iterations = request.max_iterations.unwrap_or(DEFAULT_ITERATIONS);
     let passes = iterations.saturating_mul(passes_per_iteration(request.most, block));
-    let mut schedule = Schedule::default();
+    // A test can cost many passes, so tests are put off until they are likely to succeed.
+    let least = if let Components::Count(count) = request.wanted {
+        count
+    } else {
+        0
+    };
+    let mut next_test = least.div_ceil(block) + 4;
     for pass in 1..=passes {
         krylov.step(context, operator)?;
         let size = krylov.size();
         let is_full = size + krylov.next > capacity;
-        let is_cheap = dense_eigen_flops(size, size) < 0.03 * operator.pass_cost().of(block);
-        let is_due = schedule.is_due(pass, size, request, block);
-        if !(is_due || is_cheap || is_full || krylov.next == 0 || pass == passes) {
+        let test_in_passes = dense_eigen_flops(size, size) / operator.pass_cost().of(block);
+        if pass < next_test && test_in_passes > 0.02 && !is_full && krylov.next > 0 && pass < passes
+        {
             continue;
         }
 
@@ -106,7 +112,7 @@ fn iterate(
             if is_full || size > 2 * request.most + 4 * block {
                 return Ok(None);
             }
-            schedule.postpone(pass, size / (2 * block));
+            next_test = pass + size / (2 * block);
             continue;
         };
         let wanted = rotation.subcols(0, count);
@@ -119,15 +125,9 @@ fn iterate(
         {
             return krylov.ritz_pairs(context, &values, wanted).map(Some);
         }
-        let excess = residuals
-            .iter()
-            .zip(&bounds)
-            .map(|(residual, bound)| residual / bound);
-        schedule.record(
-            pass,
-            excess.map(|excess| excess.log10().max(0.0)).sum(),
-            size / block,
-        );
+        let caution = if test_in_passes < 0.5 { 0.6 } else { 1.0 };
+        next_test =
+            pass + (caution * passes_to_go(&residuals, &bounds, block) + 0.3).ceil() as usize;
         if is_full {
             krylov.restart(context, &values, rotation.as_ref())?;
         }
@@ -135,40 +135,20 @@ fn iterate(
     Ok(None)
 }
 
-/// When to test convergence. A test can cost more than a pass, so tests are skipped for as long
-/// as the residuals' pace says they would fail.
-#[derive(Default)]
-struct Schedule {
-    next_pass: Option<usize>,
-    /// The pass of the last test, and the digits that all residuals together then lacked.
-    last: (usize, f64),
-}
-
-impl Schedule {
-    fn is_due(&self, pass: usize, size: usize, request: &Request, block: usize) -> bool {
-        let count = match request.wanted {
-            super::Components::Count(count) => count,
-            _ => block,
-        };
-        let first_size = 4 * lanczos_vectors(count, block) / 5;
-        self.next_pass
-            .map_or(size >= first_size, |next| pass >= next)
-    }
-
-    fn postpone(&mut self, pass: usize, passes: usize) {
-        self.next_pass = Some(pass + passes.max(1));
-    }
-
-    fn record(&mut self, pass: usize, digits: f64, blocks: usize) {
-        let pace = (self.last.1 - digits) / (pass - self.last.0) as f64;
-        let remaining = if pace > 0.0 {
-            (digits / pace).ceil() as usize
-        } else {
-            blocks.div_ceil(5)
-        };
-        self.last = (pass, digits);
-        self.postpone(pass, remaining.min(blocks.div_ceil(3)));
-    }
+/// The passes that are still needed, from the digits that each residual lacks. On spectra from
+/// images to noise, a vector of a block gains all residuals together about 3.6 digits,
+/// and the slowest one converges at 1.15 digits a pass.
+fn passes_to_go(residuals: &[f64], bounds: &[f64], block: usize) -> f64 {
+    let lacking = residuals
+        .iter()
+        .zip(bounds)
+        .map(|(residual, bound)| (residual / bound).log10().clamp(0.0, 16.0));
+    let (all, worst) = lacking
+        .filter(|digits| !digits.is_nan())
+        .fold((0.0, 0.0), |(all, worst), digits| {
+            (all + digits, digits.max(worst))
+        });
+    (all - worst) / (3.6 * block as f64) + worst / 1.15
 }
 
 struct Krylov {

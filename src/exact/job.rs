@@ -125,14 +125,10 @@ impl<'a> Job<'a> {
         lanczos::bytes(self.n, self.request.most)
     }
 
-    fn lanczos_flops(&self, pass: PassCost, count: usize) -> f64 {
-        pass.lanczos(self.n, count, pass.block(self.n, count))
-    }
-
     /// The price of Lanczos over tiles, for `count` pairs.
     pub fn tiles_flops<T: Real>(&self, entry_flops: f64, count: usize) -> f64 {
         let first_pass = (self.n as f64).powi(2) / 2.0 * (entry_flops + COPY_FLOPS);
-        first_pass + self.lanczos_flops(Tiled::<T>::price(self.n, entry_flops, self.budget), count)
+        first_pass + Tiled::<T>::price(self.n, entry_flops, self.budget).lanczos(self.n, count)
     }
 
     /// The most pairs to iterate for: as many as are asked, or as many as memory holds
@@ -154,7 +150,7 @@ impl<'a> Job<'a> {
         let counts =
             std::iter::successors(Some(self.n), |&count| (count > 1).then_some(4 * count / 5));
         let mut affordable = counts.filter(|&count| {
-            lanczos::bytes(self.n, count) <= room && self.lanczos_flops(pass, count) <= limit
+            lanczos::bytes(self.n, count) <= room && pass.lanczos(self.n, count) <= limit
         });
         affordable.next().unwrap_or(1)
     }
@@ -174,7 +170,7 @@ impl<'a> Job<'a> {
             routes.extend(linear.map(|basis| {
                 (
                     Route::Products,
-                    self.lanczos_flops(Products::price(basis), count),
+                    Products::price(basis).lanczos(self.n, count),
                 )
             }));
         }

@@ -150,7 +150,8 @@ impl<'a> Plan<'a> {
     /// The price of all the passes in the precision T.
     fn flops<T: Real>(&self) -> f64 {
         let kept = self.budget.min(Tiled::<T>::bytes(self.job.n)) / size_of::<T>() as f64;
-        let later = Tiled::<T>::price(self.job.n, self.entry_flops, self.budget).of(self.count);
+        let later = Tiled::<T>::price(self.job.n, self.entry_flops, self.budget)
+            .of(self.count.next_multiple_of(32 / size_of::<T>()));
         T::FLOP_PRICE
             * (self.fresh_pass(self.block) + COPY_FLOPS * kept + (self.passes - 1.0) * later)
     }

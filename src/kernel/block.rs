@@ -13,6 +13,9 @@ use crate::tuning::{SCATTER_FLOPS, pieces};
 /// ‖x‖² + ‖y‖² − 2x·y has lost three digits where it falls below this share of ‖x‖² + ‖y‖².
 const CANCELLED_SHARE: f64 = 1e-3;
 
+/// From this many columns, mirroring half of a diagonal tile is cheaper than computing it.
+const MIRRORED_WIDTH: usize = 48;
+
 pub struct Block<T> {
     /// The shifted dense part, column-major.
     dense: Vec<T>,
@@ -109,13 +112,19 @@ impl<T: Real> Block<T> {
     /// The dot products of these rows with `other`'s, column-major at the start of `out`.
     pub fn dots<'a>(&self, other: &Self, out: &'a mut [T]) -> &'a mut [T] {
         let out = &mut out[..self.len() * other.len()];
-        let tile = matrix_mut(out, self.len(), other.len());
-        multiply(
-            tile,
-            Accum::Replace,
-            self.dense(),
-            other.dense().transpose(),
-        );
+        let mut tile = matrix_mut(out, self.len(), other.len());
+        if std::ptr::eq(self, other) && self.dense().ncols() >= MIRRORED_WIDTH {
+            tile.fill(T::default());
+            linalg::add_scatter(tile.rb_mut(), T::narrow(1.0), self.dense().transpose());
+            linalg::mirror_lower(tile);
+        } else {
+            multiply(
+                tile,
+                Accum::Replace,
+                self.dense(),
+                other.dense().transpose(),
+            );
+        }
         if let (Some(mine), Some(theirs)) = (&self.sparse, &other.sparse) {
             mine.add_dots(theirs, self.len(), out);
         }

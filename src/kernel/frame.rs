@@ -62,7 +62,8 @@ impl Frame {
     /// Moves the origin to the mean of a sample of `rows`, and returns their mean squared
     /// distance from it.
     pub fn centre_on(&mut self, rows: &Rows<'_>) -> f64 {
-        let sample = spread_out(rows.len(), SAMPLE_ROWS);
+        // On few wide rows, a full sample would show in the time of the fit.
+        let sample = spread_out(rows.len(), (rows.len() / 16).clamp(31, SAMPLE_ROWS));
         let weight = 1.0 / sample.len() as f64;
         let (mut dense, mut sparse) = (self.shift.clone(), Vec::new());
         // Summing offsets from one row makes the mean of a constant column exact.

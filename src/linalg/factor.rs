@@ -36,6 +36,13 @@ fn run<R: Send>(
     })
 }
 
+/// Divide and conquer beats QR iteration well below faer's default order of 128.
+fn eigen_params() -> Spec<evd::SelfAdjointEvdParams, f64> {
+    let mut params = Spec::<evd::SelfAdjointEvdParams, f64>::default();
+    params.recursion_threshold = 48;
+    params
+}
+
 /// All eigenvalues in descending order, and the eigenvectors of the first `count(eigenvalues)`.
 /// The matrix is overwritten.
 pub fn symmetric_eigen(
@@ -81,7 +88,7 @@ pub fn symmetric_eigen(
         context,
         n,
         |par| {
-            evd::self_adjoint_evd_scratch::<f64>(n, ComputeEigenvectors::Yes, par, Spec::default())
+            evd::self_adjoint_evd_scratch::<f64>(n, ComputeEigenvectors::Yes, par, eigen_params())
         },
         |par, stack| {
             let (diagonal, below) = (matrix.rb().diagonal(), below.as_diagonal());
@@ -93,7 +100,7 @@ pub fn symmetric_eigen(
                 vectors,
                 par,
                 stack,
-                Spec::default(),
+                eigen_params(),
             )
         },
     )?

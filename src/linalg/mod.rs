@@ -135,7 +135,7 @@ pub fn diagonal(values: &[f64]) -> Mat<f64> {
 }
 
 /// Copies the lower triangle over the upper one.
-pub fn mirror_lower(mut matrix: MatMut<'_, f64>) {
+pub fn mirror_lower<T: Real>(mut matrix: MatMut<'_, T>) {
     for j in 1..matrix.ncols() {
         let (left, right) = matrix.rb_mut().split_at_col_mut(j);
         right

@@ -87,7 +87,7 @@ pub fn inner_products(
 }
 
 /// Adds `weight·rowsᵀ·rows` to the lower triangle of `out`. The upper one may be overwritten.
-pub fn add_scatter(out: MatMut<'_, f64>, weight: f64, rows: MatRef<'_, f64>) {
+pub fn add_scatter<T: Real>(out: MatMut<'_, T>, weight: T, rows: MatRef<'_, T>) {
     let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
     triangular::matmul(
         out,

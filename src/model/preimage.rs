@@ -43,6 +43,8 @@ struct Search {
     objective: f64,
     /// The point to try next.
     trial: Vec<f64>,
+    /// The fixed-point map's value at `best`; empty when the next step must be a plain one.
+    image: Vec<f64>,
 }
 
 impl PreImager {
@@ -211,13 +213,11 @@ impl PreImager {
         linalg::scale(numerator, objective.recip());
         // Negative weights can make a step overshoot; it is then halved.
         if objective > search.objective * (1.0 - 1e-12) && linalg::norm(numerator) < 1e100 {
-            search.objective = objective;
-            std::mem::swap(&mut search.best, &mut search.trial);
-            self.basis
-                .space
-                .frame
-                .write_point(numerator, &mut search.trial);
+            let mut image = vec![0.0; search.trial.len()];
+            self.basis.space.frame.write_point(numerator, &mut image);
+            search.accept(objective, image);
         } else {
+            search.image.clear();
             search
                 .trial
                 .iter_mut()
@@ -287,6 +287,24 @@ impl PreImager {
 }
 
 impl Search {
+    /// Moves to the trial point. The next one is its `image`, carried on along the secant through
+    /// the last two steps (Anderson acceleration), to save steps.
+    fn accept(&mut self, objective: f64, image: Vec<f64>) {
+        let (mut along, mut length) = (0.0, f64::MIN_POSITIVE);
+        for (i, earlier) in self.image.iter().enumerate() {
+            let step = image[i] - self.trial[i];
+            let change = step - (earlier - self.best[i]);
+            (along, length) = (along + step * change, length + change * change);
+        }
+        // A longer jump could land by another maximum.
+        let weight = (along / length).clamp(-2.0, 0.5);
+        self.best = std::mem::replace(&mut self.trial, image.clone());
+        for (trial, earlier) in self.trial.iter_mut().zip(&self.image) {
+            *trial += weight * (earlier - *trial);
+        }
+        (self.objective, self.image) = (objective, image);
+    }
+
     fn at(rows: &Rows<'_>, row: usize) -> Self {
         let mut best = vec![0.0; rows.width()];
         rows.read_row(row, &mut best);
@@ -294,6 +312,7 @@ impl Search {
             trial: best.clone(),
             best,
             objective: 0.0,
+            image: Vec::new(),
         }
     }
 }

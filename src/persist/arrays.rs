@@ -176,6 +176,9 @@ impl<'de> Deserialize<'de> for Rows<'static> {
                 matrix.map_err(D::Error::custom)?.into()
             }
         };
-        rows.validated().map_err(D::Error::custom)
+        if rows.len() == 0 || rows.width() == 0 {
+            return Err(D::Error::custom("the rows are empty"));
+        }
+        Ok(rows)
     }
 }
