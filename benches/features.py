@@ -115,7 +115,9 @@ def load(X):
 def nystrom(X):
     X, m = np.tile(X, (10, 1)) + np.random.default_rng(0).normal(size=(10 * len(X), 1)), len(X) // 5
     peer = make_pipeline(Nystroem(n_components=m), PCA(10))
-    return partial(NystromKernelPCA(10, n_landmarks=m).fit_transform, X), partial(peer.fit_transform, X)
+    return partial(NystromKernelPCA(10, n_landmarks=m).fit_transform, X), partial(
+        peer.fit_transform, X
+    )
 
 
 def partial_fit(X):
@@ -125,9 +127,21 @@ def partial_fit(X):
 
 
 FEATURES = [
-    sparse_rbf, precomputed, data_frame, learned_inverse_fit, learned_inverse, learned_denoise,
-    pre_image_denoise, fit_and_pre_image_denoise, variance_share, detector,
-    reconstruction_error_against_our_transform, save, load, nystrom, partial_fit,
+    sparse_rbf,
+    precomputed,
+    data_frame,
+    learned_inverse_fit,
+    learned_inverse,
+    learned_denoise,
+    pre_image_denoise,
+    fit_and_pre_image_denoise,
+    variance_share,
+    detector,
+    reconstruction_error_against_our_transform,
+    save,
+    load,
+    nystrom,
+    partial_fit,
 ]
 
 if __name__ == "__main__":
@@ -136,5 +150,7 @@ if __name__ == "__main__":
     for feature in FEATURES:
         if is_chosen(feature.__name__, args):
             times = (race(*feature(datasets.clustered(n, 30)), patience=4) for n in sizes)
-            cells = [f"{duration(own)} / {duration(peer)} | {ratio(peer / own)}" for own, peer in times]
+            cells = [
+                f"{duration(own)} / {duration(peer)} | {ratio(peer / own)}" for own, peer in times
+            ]
             row(feature.__name__.replace("_", " "), *cells)

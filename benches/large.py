@@ -62,7 +62,7 @@ def exact(args):
     ]:
         peers = (Peer(kernel="rbf", eigen_solver=s, **params) for s in ("arpack", "randomized"))
         X = make(20_000)
-        T = min(race(*(partial(peer.fit_transform, X) for peer in peers), rounds=2, patience=60))
+        T = min(race(*(partial(peer.fit_transform, X) for peer in peers), rounds=2, patience=20))
         taken, peak, residual = alone(fit_exactly, make, n, params, cache_size)
         row(
             name,
@@ -119,7 +119,7 @@ def nystrom(args):
     for name in ("letter", "fashion"):
         X = datasets.load(name, None, args.data)
         truth = (
-            KernelPCA(10, kernel="rbf", tol=1e-4, cache_size=12_000)
+            KernelPCA(10, kernel="rbf", tol=1e-3, cache_size=12_000)
             .fit(X.astype("f4"))
             .eigenvalues_
         )
@@ -142,7 +142,7 @@ def nystrom(args):
 
 def fit_stream(n):
     model, rng, pool = (
-        NystromKernelPCA(10),
+        NystromKernelPCA(10, n_landmarks=500),
         np.random.default_rng(0),
         datasets.clustered(100_000, 20),
     )
@@ -151,7 +151,7 @@ def fit_stream(n):
 
 
 def stream(args):
-    header("`partial_fit`, 20 columns, 1,000 landmarks, batches of 50,000", "time", "process peak")
+    header("`partial_fit`, 20 columns, 500 landmarks, batches of 50,000", "time", "process peak")
     for n in (500_000, 5_000_000):
         taken, peak = alone(fit_stream, n)
         row(f"{n:,} rows", duration(taken), f"{peak:.0f} MB")

@@ -10,10 +10,28 @@ from kpca import KernelPCA
 
 #: Rows, columns and components.
 SHAPES = [
-    (50, 2, 1), (50, 2000, 25), (120, 20, 5), (200, 200, 20), (300, 2, 2), (300, 20, 150),
-    (500, 2000, 1), (500, 20, 30), (700, 50, 90), (1000, 2, 10), (1000, 200, 3), (1000, 20, 200),
-    (2000, 2, 100), (2000, 2000, 10), (2000, 20, 300), (2000, 50, 1000), (4000, 3, 5),
-    (4000, 100, 1), (6000, 10, 500), (8000, 6, 15), (8000, 500, 2), (20_000, 40, 1),
+    (50, 2, 1),
+    (50, 2000, 25),
+    (120, 20, 5),
+    (200, 200, 20),
+    (300, 2, 2),
+    (300, 20, 150),
+    (500, 2000, 1),
+    (500, 20, 30),
+    (700, 50, 90),
+    (1000, 2, 10),
+    (1000, 200, 3),
+    (1000, 20, 200),
+    (2000, 2, 100),
+    (2000, 2000, 10),
+    (2000, 20, 300),
+    (2000, 50, 1000),
+    (4000, 3, 5),
+    (4000, 100, 1),
+    (6000, 10, 500),
+    (8000, 6, 15),
+    (8000, 500, 2),
+    (20_000, 40, 1),
 ]
 
 
@@ -35,10 +53,20 @@ def solvers(args):
 
 def threads(args):
     header("two threads over one", "`fit_transform`", "`transform`")
-    for n, d, k in [(50, 5, 2), (200, 13, 2), (500, 20, 5), (2000, 64, 10), (8000, 200, 20), (15_000, 16, 5)]:
+    for n, d, k in [
+        (50, 5, 2),
+        (200, 13, 2),
+        (500, 20, 5),
+        (2000, 64, 10),
+        (8000, 200, 20),
+        (15_000, 16, 5),
+    ]:
         X = datasets.clustered(n, d, seed=1)
         models = [KernelPCA(k, kernel="rbf", n_jobs=n_jobs) for n_jobs in (1, 2)]
-        times = [race(*(partial(getattr(m, method), X) for m in models)) for method in ("fit_transform", "transform")]
+        times = [
+            race(*(partial(getattr(m, method), X) for m in models))
+            for method in ("fit_transform", "transform")
+        ]
         row(f"{n:,} x {d}, {k}", *(f"{one / two:.2f}x" for one, two in times))
 
 

@@ -48,3 +48,8 @@ pub use model::Warning;
 pub use nystrom::{Nystrom, NystromKernelPCA};
 pub use parallel::Progress;
 pub use traits::{Fit, FitTransform, Transform};
+
+/// Runs the manual's Rust example as a test.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/reference.md")]
+struct Reference;

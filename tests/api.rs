@@ -213,7 +213,7 @@ fn bad_input_is_named_and_changes_nothing() {
         .unwrap(),
     );
     assert!(matches!(model.transform(&x), Err(Error::NotFitted)));
-    let before = model.fit(&x).unwrap().to_bytes();
+    let before = model.fit(&x).unwrap().to_bytes().unwrap();
     assert!(matches!(model.fit(&rows(0, 3)), Err(Error::EmptyInput)));
     assert!(matches!(model.fit(&rows(3, 0)), Err(Error::EmptyInput)));
     assert!(matches!(
@@ -239,7 +239,7 @@ fn bad_input_is_named_and_changes_nothing() {
             found: 4
         })
     ));
-    assert_eq!(model.to_bytes(), before);
+    assert_eq!(model.to_bytes().unwrap(), before);
 }
 
 #[test]

@@ -75,7 +75,7 @@ fn a_saved_model_gives_the_same_bits() {
 
 #[test]
 fn any_cut_and_any_changed_byte_is_refused() {
-    let whole = small_model().0.to_bytes();
+    let whole = small_model().0.to_bytes().unwrap();
     let is_refused =
         |bytes: &[u8]| matches!(KernelPCA::from_bytes(bytes), Err(Error::ModelFile(_)));
     for at in 0..whole.len() {

@@ -171,3 +171,22 @@ def test_plots_show_the_models_numbers():
     assert titles == ["γ = 0.1", "γ = 2"]
     assert len(kpca.plot.gamma_grid(model, X, labels).axes) == 6
     matplotlib.pyplot.close("all")
+
+
+@pytest.mark.parametrize(("kernel", "gamma"), [("rbf", 1e-6), ("rbf", 0.1), ("poly", 1e-3)])
+def test_float32_reconstruction_errors_keep_their_digits(kernel, gamma):
+    rows, model = X.astype("f4"), KernelPCA(5, kernel=kernel, gamma=gamma)
+    errors = [model.fit(rows.astype(dtype)).reconstruction_error(NEW) for dtype in ("f4", "f8")]
+    assert_allclose(*errors, rtol=5e-3)
+
+
+def test_a_float32_fill_value_is_flagged():
+    detector = KernelPCADetector().fit(gaussian(200, 4).astype("f4"))
+    assert_array_equal(detector.predict(np.float32([[3e38, 0, 0, 0], [0, 0, 0, 0]])), [-1, 1])
+
+
+def test_a_model_without_components_still_answers():
+    rows = np.ones((50, 3))
+    model = KernelPCA(kernel="rbf").fit(rows)
+    assert model.feature_sensitivity(rows).shape == (0, 3)
+    assert_array_equal(model.denoise(rows), rows)

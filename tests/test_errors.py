@@ -135,3 +135,8 @@ def test_an_inverse_that_must_be_learned_is_asked_for(kernel):
 def test_a_job_too_large_for_memory_is_refused(model):
     with pytest.raises(MemoryError, match=r"needs \d+\.\d+ GB.*(Nystrom|n_landmarks)"):
         model.fit(gaussian(400_000, 2))
+
+
+def test_a_singular_learned_inverse_is_refused():
+    with pytest.raises(ComputationError, match="raise alpha"):
+        KernelPCA(2, kernel="rbf", fit_inverse_transform=True, alpha=0).fit(gaussian(200, 3))

@@ -119,3 +119,16 @@ def test_a_small_first_batch_warns():
 def test_an_indefinite_kernel_is_refused(params):
     with pytest.raises(ValueError, match="positive semidefinite"):
         NystromKernelPCA(**params).fit(X)
+
+
+def test_wide_linear_rows_far_from_the_origin_keep_their_components():
+    rows = gaussian(20, 40) + 1e7
+    exact, model = (cls(3, kernel="linear").fit(rows) for cls in (KernelPCA, NystromKernelPCA))
+    assert_allclose(model.eigenvalues_, exact.eigenvalues_, rtol=1e-9)
+
+
+def test_repeating_landmarks_changes_nothing():
+    once, often = (
+        NystromKernelPCA(kernel="linear", landmarks=np.tile(X[:2], (n, 1))).fit(X) for n in (1, 9)
+    )
+    assert_allclose(often.transform(NEW), once.transform(NEW))

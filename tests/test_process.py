@@ -104,6 +104,8 @@ def test_the_thread_count_changes_only_rounding():
 def test_ctrl_c_leaves_the_estimator_as_it_was(model, method):
     expected = model.fit(X).transform(X[:9])
     long_job = np.tile(X, (2000 if method != "fit" else 200, 1))
+    # A shell starts background jobs with SIGINT ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])
     timer.start()
     try:
@@ -111,6 +113,7 @@ def test_ctrl_c_leaves_the_estimator_as_it_was(model, method):
             getattr(model, method)(long_job)
     finally:
         timer.cancel()
+        signal.signal(signal.SIGINT, inherited)
     assert_array_equal(model.transform(X[:9]), expected)
 
 

@@ -21,6 +21,7 @@ from sklearn.base import clone
 from sklearn.decomposition import KernelPCA as Peer
 from sklearn.decomposition.tests import test_kernel_pca as peer_tests
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.utils import estimator_checks
 
 X, NEW = gaussian(120, 5) * [3, 2, 1.5, 1, 0.5], gaussian(30, 5, seed=1)
@@ -120,11 +121,12 @@ def test_the_learned_inverse_equals_the_peers_on_centred_data(kernel):
     assert_allclose(ours.X_transformed_fit_, peer.X_transformed_fit_, atol=1e-7)
 
 
-@pytest.mark.parametrize("kernel", ["rbf", "sigmoid"])
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "sigmoid"])
 def test_the_learned_inverse_solves_its_system(kernel):
     rows = gaussian(500, 3) + 0.3
     model = KernelPCA(3, kernel=kernel, gamma=1, fit_inverse_transform=True, alpha=0.1).fit(rows)
-    fitted = model.inverse_transform(model.X_transformed_fit_)
+    K = pairwise_kernels(model.X_transformed_fit_, metric=kernel, filter_params=True, gamma=1)
+    fitted = K @ model.dual_coef_ + rows.mean(axis=0)
     assert_allclose(fitted + 0.1 * model.dual_coef_, rows, atol=1e-8)
 
 
@@ -192,3 +194,9 @@ def test_a_failed_fit_changes_nothing():
             model.fit(bad)
         assert vars(model).keys() == before.keys()
         assert all(vars(model)[name] is value for name, value in before.items())
+
+
+def test_max_iter_is_ignored_where_the_peer_ignores_it():
+    rows = gaussian(900, 10)
+    ours, peer = (cls(10, kernel="rbf", max_iter=1).fit(rows) for cls in (KernelPCA, Peer))
+    assert_allclose(ours.eigenvalues_, peer.eigenvalues_)

@@ -26,20 +26,19 @@ def fit(estimator: "BaseKernelPCA", X: Any) -> _kpca.Model:
     X = _whole_rows(X)
     if np.isnan(X.shape[0]):
         X = X.copy().compute_chunk_sizes()
-    starts = accumulate(X.chunks[0], initial=0)
-    chunks = [
-        (chunk, start, size)
-        for chunk, start, size in zip(X.to_delayed().ravel(), starts, X.chunks[0], strict=False)
-        if size > 0
-    ]
-    if not chunks:
+    if 0 in X.shape:
         raise ValueError("The input is empty: it needs at least one row and one column.")
+    # An empty chunk would make Dask's variance NaN.
+    X = X.rechunk({0: tuple(size for size in X.chunks[0] if size)})
+    starts = accumulate(X.chunks[0], initial=0)
+    chunks = list(zip(X.to_delayed().ravel(), starts, X.chunks[0], strict=False))
 
     uses_scale = params["gamma"] == "scale" and params["kernel"] in ("rbf", "poly")
     sample, gamma_sample, variance = compute(
         _gather(chunks, _kpca.landmark_sample(unfitted, X.shape[0])),
         _gather(chunks, _kpca.median_sample(X.shape[0])),
-        X.astype(np.float64).var() if uses_scale else 0.0,
+        # Offsets from one entry give constant data a variance of exactly 0.
+        (X.astype(np.float64) - X[0, 0]).var() if uses_scale else 0.0,
     )
     resolved = unfitted
     if variance > 0:

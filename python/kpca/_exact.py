@@ -1,5 +1,6 @@
 """Exact Kernel PCA."""
 
+import sys
 from collections.abc import Callable
 from functools import cached_property
 from numbers import Integral, Real
@@ -95,7 +96,7 @@ default="linear"
         "kernel_params": [dict, None],
         "eigen_solver": [StrOptions({"auto", "dense", "lanczos", "power", "arpack", "randomized"})],
         "tol": [Interval(Real, 0, None, closed="left")],
-        "max_iter": [Interval(Integral, 1, None, closed="left"), None],
+        "max_iter": [Interval(Integral, 1, sys.maxsize, closed="both"), None],
         "iterated_power": [Interval(Integral, 0, None, closed="left"), StrOptions({"auto"})],
         "remove_zero_eig": ["boolean"],
         "copy_X": ["boolean"],

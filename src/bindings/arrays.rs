@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use ndarray::{Array, ArrayRef, Dimension, aview1};
 use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods, ToPyArray};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
@@ -74,17 +75,14 @@ impl Matrix<'_> {
 /// A copy, in the form that [`Matrix`] takes.
 pub fn to_python(py: Python<'_>, rows: &Rows<'_>) -> PyResult<Py<PyAny>> {
     match rows {
-        Rows::Double(array) => array.to_pyarray(py).into_py_any(py),
-        Rows::Single(array) => array.to_pyarray(py).into_py_any(py),
+        Rows::Double(array) => copy(py, array),
+        Rows::Single(array) => copy(py, array),
         Rows::Sparse(csr) => {
-            let (columns, row_starts) = (
-                csr.columns().to_pyarray(py),
-                csr.row_starts().to_pyarray(py),
-            );
+            let indices = |indices| copy(py, &aview1(indices));
             (
-                csr.values().to_pyarray(py),
-                columns,
-                row_starts,
+                copy(py, &aview1(csr.values()))?,
+                indices(csr.columns())?,
+                indices(csr.row_starts())?,
                 csr.ncols(),
             )
                 .into_py_any(py)
@@ -92,10 +90,16 @@ pub fn to_python(py: Python<'_>, rows: &Rows<'_>) -> PyResult<Py<PyAny>> {
     }
 }
 
-/// Hands an array over to Python without a copy.
-pub fn hand_over<T: numpy::Element, D: ndarray::Dimension>(
+/// Checks the memory first, because rust-numpy panics if NumPy has none.
+pub fn copy<T: numpy::Element, D: Dimension>(
     py: Python<'_>,
-    array: ndarray::Array<T, D>,
-) -> Py<PyAny> {
+    array: &ArrayRef<T, D>,
+) -> PyResult<Py<PyAny>> {
+    crate::memory::require((array.len() * size_of::<T>()) as f64, "free some memory")?;
+    array.view().to_pyarray(py).into_py_any(py)
+}
+
+/// Hands an array over to Python without a copy.
+pub fn hand_over<T: numpy::Element, D: Dimension>(py: Python<'_>, array: Array<T, D>) -> Py<PyAny> {
     array.into_pyarray(py).into_any().unbind()
 }

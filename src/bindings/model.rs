@@ -4,12 +4,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use numpy::ToPyArray;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
-use super::arrays::{Matrix, hand_over, to_python};
+use super::arrays::{Matrix, copy, hand_over, to_python};
 use super::call::{Call, file_error};
 use super::params::{ExactParams, SharedParams};
 use crate::error::{Error, Result};
@@ -196,7 +195,7 @@ impl Model {
             ("n_samples", _) => model.n_samples.into_py_any(py),
             ("is_single", _) => model.is_single.into_py_any(py),
             ("gamma", _) => model.space.kernel.gamma().into_py_any(py),
-            ("eigenvalues", _) => model.eigenvalues.to_pyarray(py).into_py_any(py),
+            ("eigenvalues", _) => copy(py, &model.eigenvalues),
             ("explained_variance", _) => Ok(hand_over(py, model.explained_variance())),
             ("explained_variance_ratio", _) => Ok(hand_over(py, model.explained_variance_ratio())),
             ("basis", _) => model
@@ -210,11 +209,13 @@ impl Model {
                 .transpose()?
                 .into_py_any(py),
             ("inverse_coefficients", _) => learned
-                .map(|learned| learned.coefficients.to_pyarray(py))
+                .map(|learned| copy(py, &learned.coefficients))
+                .transpose()?
                 .into_py_any(py),
             ("eigenvectors", Either::Exact(exact)) => exact
                 .get_eigenvectors()
-                .map(|v| v.to_pyarray(py))
+                .map(|vectors| copy(py, vectors))
+                .transpose()?
                 .into_py_any(py),
             ("approximation_error", Either::Nystrom(nystrom)) => {
                 nystrom.get_approximation_error().into_py_any(py)
@@ -285,11 +286,12 @@ impl Model {
         &self,
         py: Python<'py>,
     ) -> PyResult<(Bound<'py, PyAny>, (Bound<'py, PyBytes>,))> {
-        let bytes = py.detach(|| either!(&self.0, estimator => estimator.to_bytes()));
-        Ok((
-            py.import("kpca._kpca")?.getattr("from_bytes")?,
-            (PyBytes::new(py, &bytes),),
-        ))
+        let bytes = py.detach(|| either!(&self.0, estimator => estimator.to_bytes()))?;
+        let bytes = PyBytes::new_with(py, bytes.len(), |copy| {
+            copy.copy_from_slice(&bytes);
+            Ok(())
+        })?;
+        Ok((py.import("kpca._kpca")?.getattr("from_bytes")?, (bytes,)))
     }
 }
 

@@ -132,10 +132,10 @@ impl Method for Exact {
             };
             return finish::finish(&job, solution, space, None, rows.is_single());
         }
-        if settings.inverse_alpha.is_some() {
-            LearnedInverse::require_memory(rows)?;
-        }
         let kernel = settings.kernel.resolve(context, rows)?;
+        if settings.inverse_alpha.is_some() {
+            LearnedInverse::require_memory(kernel, rows)?;
+        }
         let space = Space::new(kernel, rows, Origin::Free);
         let solution = solve::rows(&job, &space, rows)?;
         let mut fitted = finish::finish(

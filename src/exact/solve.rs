@@ -52,11 +52,15 @@ pub fn matrix(job: &Job<'_>, source: &Precomputed<'_>, is_single: bool) -> Resul
 }
 
 /// Whether the arithmetic was fine enough. float32 is kept only if its noise is within half of
-/// the promised 1e-4·λ₁, and leaves no doubt that every component is real.
+/// the promised 1e-4·λ₁, leaves no doubt that every component is real, and does not drown the
+/// variance that the components leave for the reconstruction error.
 fn is_accurate(Solution { pairs, centring }: &Solution) -> bool {
     let noise = centring.scale.noise(pairs.radius);
+    let leftover = (centring.scale.trace - pairs.values.iter().sum::<f64>()).abs();
     centring.scale.epsilon == f64::EPSILON
-        || (noise <= 5e-5 * pairs.values[0] && pairs.lowest > 10.0 * noise)
+        || (noise <= 5e-5 * pairs.values[0]
+            && pairs.lowest > 10.0 * noise
+            && leftover > 1e3 * noise)
 }
 
 fn route<T: Real>(job: &Job<'_>, basis: &Basis<T>) -> Route {
@@ -96,7 +100,9 @@ fn iterate(job: &Job<'_>, operator: &mut dyn Gram) -> Result<Option<Solution>> {
     };
     memory::require(lanczos::bytes(job.n, request.most), FEWER_COMPONENTS)?;
     let dense_flops = job.dense_flops(0.0);
-    let may_give_up = job.is_auto() && request.max_iterations.is_none() && dense_flops.is_finite();
+    // Here scikit-learn's `auto` is dense, so programs set `max_iter` to no effect.
+    let is_unbounded = request.max_iterations.is_none() || job.n <= 200 || job.request.most >= 10;
+    let may_give_up = job.is_auto() && is_unbounded && dense_flops.is_finite();
     if may_give_up {
         let block = pass.block(job.n, request.most);
         let iteration = pass.of(block) * lanczos::passes_per_iteration(request.most, block) as f64;

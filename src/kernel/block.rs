@@ -7,6 +7,7 @@ use super::postings::Postings;
 use crate::data::{CsrMatrix, Rows};
 use crate::error::{Error, Result};
 use crate::linalg::{self, Accum, Mat, MatMut, MatRef, ReborrowMut, matrix_mut, multiply};
+use crate::memory;
 use crate::real::Real;
 use crate::tuning::{SCATTER_FLOPS, pieces};
 
@@ -43,10 +44,10 @@ impl<T: Real> Block<T> {
         // Rows are transposed a cache line's worth at a time.
         const GROUP: usize = 16;
         let (len, width) = (range.len(), frame.dense_width());
-        let mut dense = vec![T::default(); len * width];
+        let mut dense: Vec<T> = memory::zeros(len * width)?;
         let mut sparse = CsrMatrix::without_rows(frame.n_features, false);
         let mut squared_norms = Vec::with_capacity(len);
-        let (mut staged, mut entries) = (vec![0.0; GROUP.min(len) * width], Vec::new());
+        let (mut staged, mut entries) = (memory::zeros(GROUP.min(len) * width)?, Vec::new());
         for group in pieces(len, GROUP) {
             for (slot, row) in group.clone().enumerate() {
                 let values = &mut staged[slot * width..][..width];
@@ -71,16 +72,14 @@ impl<T: Real> Block<T> {
             return Err(Error::overflow());
         }
         let postings = frame.has_sparse_part().then(|| Postings::new(&sparse));
-        let raw = squared_norms
-            .iter()
-            .any(|norm| norm.widen() > raw_above)
-            .then(|| {
-                let mut dense = vec![0.0; len * width];
-                for (slot, row) in range.enumerate() {
-                    frame.split(rows, row, &mut dense[slot * width..][..width], &mut entries);
-                }
-                Raw { dense, sparse }
-            });
+        let mut raw = None;
+        if squared_norms.iter().any(|norm| norm.widen() > raw_above) {
+            let mut dense = memory::zeros(len * width)?;
+            for (slot, row) in range.enumerate() {
+                frame.split(rows, row, &mut dense[slot * width..][..width], &mut entries);
+            }
+            raw = Some(Raw { dense, sparse });
+        }
         Ok(Self {
             dense,
             sparse: postings,

@@ -15,6 +15,9 @@ use crate::tuning::SIMD;
 /// 1e-14 in float64 and 1e-5 in float32; beyond it, close pairs are taken from differences.
 const SAFE_EXPONENT: f64 = 64.0;
 
+/// Rows this many times their spread from the origin lose four digits in their dot products.
+const FAR_SPREADS: f64 = 100.0;
+
 /// Whether the caller depends on where the origin of feature space lies.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Origin {
@@ -22,6 +25,8 @@ pub enum Origin {
     Fixed,
     /// The values will be centred, so the origin may move to wherever rounding is least.
     Free,
+    /// As `Fixed`, unless the rows are so far out that their dot products would cancel.
+    FixedIfNear,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,8 +44,12 @@ impl Space {
         if let Kernel::Rbf { gamma } = kernel {
             let mean_exponent = 2.0 * gamma * frame.centre_on(rows);
             minus_one = origin == Origin::Free && mean_exponent < std::f64::consts::LN_2;
-        } else if kernel.is_linear() && origin == Origin::Free {
-            frame.centre_on(rows);
+        } else if kernel.is_linear() && origin != Origin::Fixed {
+            let spread = frame.centre_on(rows).max(0.0).sqrt();
+            let is_far = spread > 0.0 && linalg::norm(&frame.shift) > FAR_SPREADS * spread;
+            if origin == Origin::FixedIfNear && !is_far {
+                frame.shift.fill(0.0);
+            }
         }
         Self {
             kernel,

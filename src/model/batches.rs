@@ -15,7 +15,7 @@ use crate::tuning::{COPY_FLOPS, TILE};
 /// A lone block is left whole, and its threads share out the basis instead.
 pub fn block_height(context: &Context, n_rows: usize, flops: f64) -> usize {
     match n_rows.div_ceil(TILE) {
-        1 => TILE,
+        0 | 1 => TILE,
         blocks => n_rows
             .div_ceil(blocks.next_multiple_of(context.threads_for(flops)))
             .next_multiple_of(TILE / 8),

@@ -12,7 +12,7 @@ use crate::data::Rows;
 use crate::error::{Error, Result};
 use crate::gram::lower_triangle;
 use crate::kernel::{Basis, Kernel, Origin, Space};
-use crate::linalg::{self, Mat, MatRef, centre_columns, solve_symmetric};
+use crate::linalg::{self, Accum, Columns, Mat, MatRef, centre_columns, solve_symmetric};
 use crate::memory;
 use crate::parallel::Context;
 use crate::persist::arrays;
@@ -29,11 +29,16 @@ pub struct LearnedInverse {
 }
 
 impl LearnedInverse {
-    pub fn require_memory(rows: &Rows<'_>) -> Result<()> {
+    pub fn require_memory(kernel: Kernel, rows: &Rows<'_>) -> Result<()> {
         let (n, d) = (rows.len() as f64, rows.width() as f64);
         let advice = "the learned inverse solves an n x n system; leave fit_inverse_transform off \
                       (linear and rbf invert without it), or use NystromKernelPCA";
-        memory::require(8.0 * n * (n + 2.0 * d), advice)
+        let order = if kernel == Kernel::Linear {
+            n.min(d)
+        } else {
+            n
+        };
+        memory::require(8.0 * (order * order + 2.0 * n * d), advice)
     }
 
     pub fn fit(
@@ -43,36 +48,43 @@ impl LearnedInverse {
         scores: MatRef<'_, f64>,
         rows: &Rows<'_>,
     ) -> Result<Self> {
-        Self::require_memory(rows)?;
+        Self::require_memory(kernel, rows)?;
         if scores.ncols() == 0 {
             return Err(Error::InvalidInput(
                 "there are no components to learn an inverse from".into(),
             ));
         }
-        let scores = Rows::Double(super::narrow_matrix(context, scores)?.into());
-        let basis = Self::basis(context, kernel, &scores)?;
+        let score_rows = Rows::Double(super::narrow_matrix(context, scores)?.into());
         let mut targets = Mat::zeros(rows.len(), rows.width());
         for row in 0..rows.len() {
             rows.for_each_entry(row, |column, value| targets[(row, column)] = value);
         }
         let mean = centre_columns(targets.as_mut());
-        let system = || {
-            let mut matrix = lower_triangle(context, &basis)?;
-            matrix
-                .values_mut()
-                .iter_mut()
-                .step_by(rows.len() + 1)
-                .for_each(|entry| *entry += alpha);
-            Ok(matrix)
+        let is_sound = if kernel == Kernel::Linear {
+            solve_linear(context, scores, alpha, &mut targets)?;
+            true
+        } else {
+            let (basis, largest_target) = (
+                Self::basis(context, kernel, &score_rows)?,
+                targets.norm_max(),
+            );
+            solve_ridge(
+                context,
+                || lower_triangle(context, &basis),
+                alpha,
+                &mut targets,
+            )?;
+            // Huge coefficients cancel each other, and leave only their rounding errors.
+            let largest_value = basis.diagonal().fold(0.0, f64::max);
+            f64::EPSILON * largest_value * targets.norm_max() <= 1e-2 * largest_target
         };
-        solve_symmetric(context, system, targets.as_mut())?;
-        if !linalg::is_finite(targets.as_ref()) {
+        if !is_sound || !linalg::is_finite(targets.as_ref()) {
             let message =
                 "the learned inverse is singular or overflows; raise alpha or standardise the data";
             return Err(Error::Computation(message.into()));
         }
         Ok(Self {
-            scores,
+            scores: score_rows,
             coefficients: linalg::to_array(targets.as_ref())?,
             mean,
             projector: Lazy::default(),
@@ -116,4 +128,47 @@ impl LearnedInverse {
             && self.coefficients.dim() == (n_rows, n_features)
             && self.mean.len() == n_features
     }
+}
+
+/// Overwrites `targets` with (A + αI)⁻¹·targets, where `make` builds the lower triangle of A.
+fn solve_ridge(
+    context: &Context,
+    make: impl Fn() -> Result<Columns>,
+    alpha: f64,
+    targets: &mut Mat<f64>,
+) -> Result<()> {
+    let order = targets.nrows();
+    let system = || {
+        let mut matrix = make()?;
+        (0..order).for_each(|i| matrix.first_mut(order)[(i, i)] += alpha);
+        Ok(matrix)
+    };
+    solve_symmetric(context, system, targets.as_mut())
+}
+
+/// The linear kernel needs only a k x k system: (ZZᵀ + α)⁻¹Y = (Y − Z·(ZᵀZ + α)⁻¹·ZᵀY)/α.
+fn solve_linear(
+    context: &Context,
+    scores: MatRef<'_, f64>,
+    alpha: f64,
+    targets: &mut Mat<f64>,
+) -> Result<()> {
+    let k = scores.ncols();
+    let scatter = || {
+        let mut matrix = Columns::zeros(k, k)?;
+        linalg::add_scatter(matrix.first_mut(k), 1.0, scores);
+        Ok(matrix)
+    };
+    let mut weights = linalg::inner_products(context, scores, targets.as_ref())?;
+    solve_ridge(context, scatter, alpha, &mut weights)?;
+    linalg::par_multiply(
+        context,
+        targets.as_mut(),
+        Accum::Add,
+        -1.0,
+        scores,
+        weights.as_ref(),
+    )?;
+    *targets /= alpha;
+    Ok(())
 }

@@ -6,6 +6,7 @@
 
 mod batches;
 mod components;
+mod distances;
 mod inverse;
 mod learned;
 mod preimage;
@@ -72,6 +73,8 @@ pub enum Weights {
 #[derive(Default)]
 pub struct Prepared {
     projector: Lazy<projection::Projector>,
+    /// The same in float32, if that is accurate.
+    single_projector: Lazy<Option<projection::Projector>>,
     pre_imager: Lazy<preimage::PreImager>,
 }
 

@@ -1,9 +1,9 @@
-//! Scores, and the distances that follow from them.
+//! Scores: k(X, B)·A − b, in the cheapest form that is accurate.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-use ndarray::{Array1, Array2, Axis};
+use ndarray::Array2;
 
 use super::Model;
 use super::batches::by_blocks;
@@ -22,7 +22,7 @@ const SINGLE_ERROR_SHARE: f64 = 1e-4;
 /// X ↦ k(X, B)·A − b.
 pub struct Projector {
     map: Map,
-    offsets: Vec<f64>,
+    pub offsets: Vec<f64>,
 }
 
 enum Map {
@@ -122,21 +122,55 @@ impl Model {
                     offsets,
                 });
             }
-            if self.is_single
-                && self.tolerates_single(&coefficients, &offsets)
-                && let Some(basis) = Basis::single(context, &self.space, rows)?
-            {
-                return Ok(Projector {
-                    map: Map::Single(basis, convert(coefficients.as_ref())),
-                    offsets,
-                });
-            }
             Ok(Projector::new(
                 Basis::new(context, &self.space, rows)?,
                 coefficients,
                 offsets,
             ))
         })
+    }
+
+    /// The float32 projector if the model has one, and the float64 one otherwise.
+    pub(super) fn fast_projector(&self, context: &Context) -> Result<&Projector> {
+        let single = self.prepared.single_projector.get_or_make(|| {
+            let rows = self
+                .basis
+                .as_ref()
+                .filter(|_| self.is_single && !self.space.kernel.is_linear());
+            let Some(rows) = rows else { return Ok(None) };
+            let (coefficients, offsets) = self.expansion()?;
+            if !self.tolerates_single(&coefficients, &offsets) {
+                return Ok(None);
+            }
+            let map = |basis| Map::Single(basis, convert(coefficients.as_ref()));
+            Ok(
+                Basis::single(context, &self.space, rows)?.map(|basis| Projector {
+                    map: map(basis),
+                    offsets,
+                }),
+            )
+        })?;
+        single.as_ref().map_or_else(|| self.projector(context), Ok)
+    }
+
+    /// [`Projector::apply`], turning to float64 for rows that overflow float32.
+    pub(super) fn project(
+        &self,
+        context: &Context,
+        projector: &Projector,
+        rows: &Rows<'_>,
+        range: Range<usize>,
+        width: usize,
+    ) -> Result<(Mat<f64>, Vec<f64>)> {
+        let result = projector.apply(context, rows, range.clone(), width);
+        let has_overflowed = || match &result {
+            Ok((values, _)) => !linalg::is_finite(values.as_ref()),
+            Err(error) => matches!(error, Error::Computation(_)),
+        };
+        if matches!(projector.map, Map::Single(..)) && has_overflowed() {
+            return self.projector(context)?.apply(context, rows, range, width);
+        }
+        result
     }
 
     /// For a linear kernel: the components and then the mean, as rows in the frame's coordinates.
@@ -184,8 +218,13 @@ impl Model {
         range: Range<usize>,
     ) -> Result<Mat<f64>> {
         Ok(self
-            .projector(context)?
-            .apply(context, rows, range, self.n_components())?
+            .project(
+                context,
+                self.fast_projector(context)?,
+                rows,
+                range,
+                self.n_components(),
+            )?
             .0)
     }
 
@@ -193,81 +232,10 @@ impl Model {
         self.check_queries(rows)?;
         let (shape, flops) = (
             (rows.len(), self.n_components()),
-            self.projector(context)?.row_flops(),
+            self.fast_projector(context)?.row_flops(),
         );
         by_blocks(context, "transform", shape, flops, &|range| {
             self.scores(context, rows, range)
-        })
-    }
-
-    /// One figure for each row, from its index, its first `width` columns and its squared norm.
-    fn summarise<O: Real>(
-        &self,
-        context: &Context,
-        rows: &Rows<'_>,
-        width: usize,
-        figure: &(dyn Fn(usize, &[f64], f64) -> f64 + Sync),
-    ) -> Result<Array1<O>> {
-        self.check_queries(rows)?;
-        let projector = self.projector(context)?;
-        let figures = by_blocks(
-            context,
-            "scoring",
-            (rows.len(), 1),
-            projector.row_flops(),
-            &|range| {
-                let (values, norms) = projector.apply(context, rows, range.clone(), width)?;
-                let by_row = values.transpose().to_owned();
-                Ok(Mat::from_fn(range.len(), 1, |i, _| {
-                    figure(range.start + i, by_row.col_as_slice(i), norms[i])
-                }))
-            },
-        )?;
-        Ok(figures.remove_axis(Axis(1)))
-    }
-
-    /// ‖φ(x) − μ‖² − ‖z‖². A precomputed kernel needs each row's k(x, x) as `diagonal`.
-    pub fn reconstruction_error<O: Real>(
-        &self,
-        context: &Context,
-        rows: &Rows<'_>,
-        diagonal: Option<&[f64]>,
-    ) -> Result<Array1<O>> {
-        if self.basis.is_none() && diagonal.is_none_or(|diagonal| diagonal.len() != rows.len()) {
-            return Err(Error::InvalidInput(
-                "the reconstruction error needs k(x, x), which a precomputed kernel does not give; \
-                 use a built-in or callable kernel".into(),
-            ));
-        }
-        let k = self.n_components();
-        let mean_norm = match self.basis {
-            Some(_) => self.projector(context)?.offsets[k],
-            None => linalg::as_column(&self.space.frame.shift).sum() / self.n_features() as f64,
-        };
-        let floor = if self.space.kernel.is_semidefinite() {
-            0.0
-        } else {
-            f64::NEG_INFINITY
-        };
-        self.summarise(context, rows, k + 1, &|row, values, squared_norm| {
-            let own = || self.space.kernel.of_itself(squared_norm) - self.space.deficit();
-            let itself = diagonal.map_or_else(own, |diagonal| diagonal[row]);
-            // The last value is ⟨φ(x), μ⟩ − ‖μ‖².
-            let error =
-                itself - 2.0 * values[k] - mean_norm - linalg::dot(&values[..k], &values[..k]);
-            if error < floor { floor } else { error }
-        })
-    }
-
-    /// Σ z²/variance over the components that are not null.
-    pub fn hotelling_t2<O: Real>(&self, context: &Context, rows: &Rows<'_>) -> Result<Array1<O>> {
-        let weights = self.explained_variance().mapv(super::inverse_root);
-        self.summarise(context, rows, self.n_components(), &|_, scores, _| {
-            scores
-                .iter()
-                .zip(&weights)
-                .map(|(score, weight)| (score * weight).powi(2))
-                .sum()
         })
     }
 }

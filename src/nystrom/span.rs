@@ -56,17 +56,8 @@ impl Span {
                 settings.seed,
             )?),
         };
-        // Moving the origin changes a span, unless the landmarks span everything from any origin.
-        let spans_all = kernel.is_linear() && count > rows.width();
-        let space = Space::new(
-            kernel,
-            &landmarks,
-            if spans_all {
-                Origin::Free
-            } else {
-                Origin::Fixed
-            },
-        );
+        // Moving the origin to the landmarks' mean turns their span into the flat through them.
+        let space = Space::new(kernel, &landmarks, Origin::FixedIfNear);
         let whitening = Arc::new(Whitening::new(context, &space, &landmarks)?);
         Ok(Self {
             space,

@@ -136,12 +136,19 @@ impl<M: Method> Estimator<M> {
     }
 
     /// The bytes that [`save_to_path`](Self::save_to_path) would write.
-    #[allow(clippy::missing_panics_doc, reason = "writing to memory cannot fail")]
-    pub fn to_bytes(&self) -> Vec<u8> {
-        let mut bytes = Cursor::new(Vec::new());
-        self.write(&mut bytes)
-            .expect("writing to memory cannot fail");
-        bytes.into_inner()
+    ///
+    /// # Errors
+    /// [`Error::OutOfMemory`].
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let size = postcard::serialize_with_flavor(
+            &(M::NAME, self),
+            postcard::ser_flavors::Size::default(),
+        );
+        let size = HEADER_LEN + size.map_err(io::Error::other)?;
+        memory::require(size as f64, "save the model to a file instead")?;
+        let mut bytes = Cursor::new(Vec::with_capacity(size));
+        self.write(&mut bytes)?;
+        Ok(bytes.into_inner())
     }
 
     /// The model in the bytes of a model file.
