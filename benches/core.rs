@@ -29,10 +29,8 @@ fn solvers(criterion: &mut Criterion) {
             }
         }
     }
-    let (x, mut model) = (
-        rows(20_000, 16),
-        NystromKernelPCA::new(RBF, 5).unwrap().with_n_landmarks(300),
-    );
+    let (x, mut model) =
+        (rows(20_000, 16), NystromKernelPCA::new(RBF, 5).unwrap().with_n_landmarks(300));
     group.bench_function("Nystrom/20000", |bencher| {
         bencher.iter(|| model.fit_transform(&x).unwrap());
     });
@@ -44,24 +42,15 @@ fn tiles(criterion: &mut Criterion) {
     group.throughput(Throughput::Elements(192 * 192));
     for (name, kernel) in [
         ("linear", KernelType::Linear),
-        (
-            "poly",
-            KernelType::Poly {
-                degree: 3,
-                gamma,
-                coef0,
-            },
-        ),
+        ("poly", KernelType::Poly { degree: 3, gamma, coef0 }),
         ("rbf", RBF),
         ("sigmoid", KernelType::Sigmoid { gamma, coef0 }),
         ("cosine", KernelType::Cosine),
     ] {
         for d in [2, 16, 256] {
             let (double, single) = (rows(192, d), rows(192, d).mapv(|value| value as f32));
-            let (mut double, mut single) = (
-                steps::tile(kernel, &double).unwrap(),
-                steps::tile(kernel, &single).unwrap(),
-            );
+            let (mut double, mut single) =
+                (steps::tile(kernel, &double).unwrap(), steps::tile(kernel, &single).unwrap());
             group.bench_function(format!("{name}/f64/{d}"), |bencher| {
                 bencher.iter(&mut double);
             });
@@ -101,21 +90,15 @@ fn transform(criterion: &mut Criterion) {
 
 /// Its throughput is in flops.
 fn matrix_product(criterion: &mut Criterion) {
-    let (mut group, mut multiply) = (
-        criterion.benchmark_group("gemm"),
-        steps::matrix_product(1536),
-    );
+    let (mut group, mut multiply) =
+        (criterion.benchmark_group("gemm"), steps::matrix_product(1536));
     group.throughput(Throughput::Elements(2 * 1536_u64.pow(3)));
     group.bench_function("1536", |bencher| bencher.iter(|| multiply().unwrap()));
 }
 
 fn main() {
-    let quick = Criterion::default()
-        .sample_size(10)
-        .warm_up_time(Duration::from_millis(200));
-    let mut criterion = quick
-        .measurement_time(Duration::from_secs(1))
-        .configure_from_args();
+    let quick = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(200));
+    let mut criterion = quick.measurement_time(Duration::from_secs(1)).configure_from_args();
     for group in [solvers, tiles, centring, transform, matrix_product] {
         group(&mut criterion);
     }

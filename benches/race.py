@@ -41,13 +41,15 @@ CASES = [
 ONE_ROW = ("Wine", "USPS 7,291")
 
 
-def peer_solvers(n, k):
+def peer_solvers(n, k, kernel):
     """scikit-learn's default solver, then the others that stand a chance."""
     if k is None:
         return ["dense"]
+    # "randomized" picks by magnitude, and so fails on an indefinite kernel.
+    iterative = ["arpack"] if kernel == "sigmoid" else ["arpack", "randomized"]
     if n > 200 and k < 10:
-        return ["arpack", "randomized"] + (["dense"] if n <= 3000 else [])
-    return ["dense", "arpack", "randomized"]
+        return iterative + (["dense"] if n <= 3000 else [])
+    return ["dense", *iterative]
 
 
 def disagreement(ours, peer, scores, expected):
@@ -91,7 +93,7 @@ def main():
         if not is_chosen(name, args):
             continue
         X, params = datasets.load(source, n, args.data).astype(dtype), {"kernel": "rbf", **params}
-        solvers = peer_solvers(X.shape[0], k)
+        solvers = peer_solvers(X.shape[0], k, params["kernel"])
         ours, peers = KernelPCA(k, **params), [Peer(k, eigen_solver=s, **params) for s in solvers]
         own, *theirs = race(*(partial(model.fit_transform, X) for model in [ours, *peers]))
         exact = min((t, i) for i, t in enumerate(theirs) if solvers[i] != "randomized")[1]

@@ -26,22 +26,14 @@ fn measure(truth: &Array1<f64>, fit: impl FnOnce() -> Option<Array1<f64>>) -> St
 fn main() {
     let x = clusters::rows(2000, 16);
     let ours = |solver| {
-        let kernel = kpca::KernelType::RBF {
-            gamma: GAMMA.into(),
-        };
-        let mut model = kpca::KernelPCA::new(kernel, COMPONENTS)
-            .ok()?
-            .with_eigen_solver(solver);
+        let kernel = kpca::KernelType::RBF { gamma: GAMMA.into() };
+        let mut model = kpca::KernelPCA::new(kernel, COMPONENTS).ok()?.with_eigen_solver(solver);
         model.fit_transform(&x).ok()?;
         model.get_eigenvalues().cloned()
     };
     let theirs = |solver| {
-        let kernel = peer::KernelType::RBF {
-            gamma: peer::Gamma::Value(GAMMA),
-        };
-        let mut model = peer::KernelPCA::new(kernel, COMPONENTS)
-            .ok()?
-            .with_eigen_solver(solver);
+        let kernel = peer::KernelType::RBF { gamma: peer::Gamma::Value(GAMMA) };
+        let mut model = peer::KernelPCA::new(kernel, COMPONENTS).ok()?.with_eigen_solver(solver);
         model.fit_transform(&x).ok()?;
         model.get_eigenvalues().cloned()
     };
@@ -50,10 +42,7 @@ fn main() {
     for (own, other) in [
         (kpca::EigenSolver::Dense, peer::EigenSolver::Dense),
         (kpca::EigenSolver::Lanczos, peer::EigenSolver::Lanczos),
-        (
-            kpca::EigenSolver::PowerIteration,
-            peer::EigenSolver::PowerIteration,
-        ),
+        (kpca::EigenSolver::PowerIteration, peer::EigenSolver::PowerIteration),
     ] {
         println!(
             "| {own:?} | {} | {} |",

@@ -30,7 +30,7 @@ def seconds(job):
     return time.perf_counter() - start
 
 
-def race(*jobs, rounds=3, patience=8.0):
+def race(*jobs, rounds=3, patience=4.0):
     """Each job's best time over alternating rounds, of which the first also warms it up.
 
     A short job repeats within its round. One that has taken `patience` seconds runs no more.

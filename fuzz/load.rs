@@ -1,6 +1,7 @@
 //! Fuzzes the model loader past its checksum. `docs/architecture.md` has the command.
 #![no_main]
 
+#[path = "../tests/exercise/mod.rs"]
 mod exercise;
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {

@@ -85,10 +85,7 @@ impl Error {
         if is_valid {
             return Ok(());
         }
-        Err(Self::parameter(
-            name,
-            format!("it must be {rule}, but is {value}"),
-        ))
+        Err(Self::parameter(name, format!("it must be {rule}, but is {value}")))
     }
 
     pub(crate) fn overflow() -> Self {

@@ -151,12 +151,7 @@ impl<M: Method> Estimator<M> {
     }
 
     pub(crate) fn from_state(state: State<M>) -> Self {
-        Self {
-            state,
-            warnings: Vec::new(),
-            threads: None,
-            monitor: None,
-        }
+        Self { state, warnings: Vec::new(), threads: None, monitor: None }
     }
 
     fn validated(self) -> Result<Self> {
@@ -196,10 +191,7 @@ impl<M: Method> Estimator<M> {
     /// Uses at most this many threads. The default is all that the process is allowed. Not saved.
     #[must_use]
     pub fn with_threads(self, threads: usize) -> Self {
-        Self {
-            threads: Some(threads),
-            ..self
-        }
+        Self { threads: Some(threads), ..self }
     }
 
     /// Calls `monitor` on the calling thread about every 50 ms of any long method.
@@ -209,10 +201,7 @@ impl<M: Method> Estimator<M> {
         self,
         monitor: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'static,
     ) -> Self {
-        Self {
-            monitor: Some(Arc::new(monitor)),
-            ..self
-        }
+        Self { monitor: Some(Arc::new(monitor)), ..self }
     }
 
     pub(crate) fn context(&self) -> Context {
@@ -244,8 +233,7 @@ impl<M: Method> Estimator<M> {
     /// Rows in input space whose scores are near `z`. Linear and rbf kernels invert on their own;
     /// others give [`Error::NoInverse`] without [`with_learned_inverse`](Self::with_learned_inverse).
     pub fn inverse_transform<X: Input + ?Sized>(&self, z: &X) -> Result<Array2<X::Element>> {
-        self.model()?
-            .inverse_transform(&self.context(), &z.as_rows()?)
+        self.model()?.inverse_transform(&self.context(), &z.as_rows()?)
     }
 
     /// Projects the rows of `x` onto the components and brings them back to input space.
@@ -255,8 +243,7 @@ impl<M: Method> Estimator<M> {
 
     /// Each row's squared distance, in feature space, from its projection.
     pub fn reconstruction_error<X: Input + ?Sized>(&self, x: &X) -> Result<Array1<X::Element>> {
-        self.model()?
-            .reconstruction_error(&self.context(), &x.as_rows()?, None)
+        self.model()?.reconstruction_error(&self.context(), &x.as_rows()?, None)
     }
 
     /// Each row's Σ score²/variance over the components that are not null.
@@ -267,8 +254,7 @@ impl<M: Method> Estimator<M> {
     /// For each component (row) and feature (column): the feature's variance times the mean
     /// squared slope of the score, over the rows of `x`.
     pub fn feature_sensitivity<X: Input + ?Sized>(&self, x: &X) -> Result<Array2<X::Element>> {
-        self.model()?
-            .feature_sensitivity(&self.context(), &x.as_rows()?)
+        self.model()?.feature_sensitivity(&self.context(), &x.as_rows()?)
     }
 
     fn fitted(&self, context: &Context, rows: &Rows<'_>) -> Result<Fitted> {
@@ -366,13 +352,7 @@ impl<M: Method> Estimator<M> {
 /// An rbf kernel with γ = 0.1, and 2 components.
 impl<M: Method> Default for Estimator<M> {
     fn default() -> Self {
-        Self::new(
-            KernelType::RBF {
-                gamma: Gamma::Value(0.1),
-            },
-            2,
-        )
-        .expect("the defaults are valid")
+        Self::new(KernelType::RBF { gamma: Gamma::Value(0.1) }, 2).expect("the defaults are valid")
     }
 }
 

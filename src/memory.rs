@@ -33,10 +33,7 @@ impl Memory {
         while available > HEADROOM && !can_reserve(available as usize) {
             available *= 0.9;
         }
-        Self {
-            total: total as f64,
-            available: (available - HEADROOM).max(0.0),
-        }
+        Self { total: total as f64, available: (available - HEADROOM).max(0.0) }
     }
 }
 

@@ -71,12 +71,7 @@ impl Process {
 
     /// `None` where the system refuses new threads; the caller then does all the work.
     fn pool(&self) -> Option<&ThreadPool> {
-        let build = || {
-            ThreadPoolBuilder::new()
-                .num_threads(self.cores)
-                .build()
-                .ok()
-        };
+        let build = || ThreadPoolBuilder::new().num_threads(self.cores).build().ok();
         self.pool.get_or_init(build).as_ref()
     }
 }
@@ -108,12 +103,7 @@ impl Context {
             caller: thread::current().id(),
             cancelled: AtomicBool::new(false),
             busy: AtomicBool::new(false),
-            progress: Mutex::new(Progress {
-                stage: "preparing",
-                step: 0,
-                done: 0,
-                total: 0,
-            }),
+            progress: Mutex::new(Progress { stage: "preparing", step: 0, done: 0, total: 0 }),
             last_poll: Mutex::new(Instant::now()),
         }
     }
@@ -145,8 +135,7 @@ impl Context {
             && lock(&self.last_poll).elapsed() >= POLL_INTERVAL
         {
             let progress = *lock(&self.progress);
-            self.cancelled
-                .store(monitor(progress).is_break(), Ordering::Relaxed);
+            self.cancelled.store(monitor(progress).is_break(), Ordering::Relaxed);
             *lock(&self.last_poll) = Instant::now();
         }
         if self.cancelled.load(Ordering::Relaxed) {
@@ -205,11 +194,7 @@ impl Context {
         let threads = self.threads_for(flops);
         let affordable = SPARE_BYTES / (bytes_per_lane * threads as f64);
         let worthwhile = flops / (TASK_FLOPS * threads as f64);
-        let rounds = if threads > 1 {
-            affordable.min(worthwhile) as usize
-        } else {
-            1
-        };
+        let rounds = if threads > 1 { affordable.min(worthwhile) as usize } else { 1 };
         threads * rounds.clamp(1, 4)
     }
 

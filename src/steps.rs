@@ -13,11 +13,7 @@ fn basis<X: Input, T: crate::Element>(
     x: &X,
 ) -> Result<Basis<T>> {
     let rows = x.as_rows()?;
-    Basis::new(
-        context,
-        &Space::new(kernel.resolve(context, &rows)?, &rows, Origin::Free),
-        &rows,
-    )
+    Basis::new(context, &Space::new(kernel.resolve(context, &rows)?, &rows, Origin::Free), &rows)
 }
 
 /// Makes the first tile of the kernel matrix of `x`, in the precision of `x`.
@@ -38,19 +34,7 @@ pub fn centring<X: Input>(x: &X, parallel_flops: f64) -> Result<impl FnMut() -> 
 
 /// Multiplies two square matrices on every thread: the rate that all prices are relative to.
 pub fn matrix_product(order: usize) -> impl FnMut() -> Result<()> {
-    let (context, ones, mut out) = (
-        Context::new(None, None),
-        Mat::ones(order, order),
-        Mat::zeros(order, order),
-    );
-    move || {
-        par_multiply(
-            &context,
-            out.as_mut(),
-            Accum::Replace,
-            1.0,
-            ones.as_ref(),
-            ones.as_ref(),
-        )
-    }
+    let (context, ones, mut out) =
+        (Context::new(None, None), Mat::ones(order, order), Mat::zeros(order, order));
+    move || par_multiply(&context, out.as_mut(), Accum::Replace, 1.0, ones.as_ref(), ones.as_ref())
 }

@@ -1,8 +1,5 @@
 //! Traits for code that takes any of the crate's estimators.
-#![allow(
-    clippy::missing_errors_doc,
-    reason = "those of the methods that these name"
-)]
+#![allow(clippy::missing_errors_doc, reason = "those of the methods that these name")]
 
 use ndarray::Array2;
 

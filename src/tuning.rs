@@ -48,13 +48,9 @@ pub static SIMD: LazyLock<Level> = LazyLock::new(|| {
 pub fn simd_levels() -> Vec<(&'static str, Level)> {
     #[cfg(target_arch = "x86_64")]
     let wider = [
-        Level::new()
-            .as_sse4_2()
-            .map(|s| ("sse4.2", Level::Sse4_2(s))),
+        Level::new().as_sse4_2().map(|s| ("sse4.2", Level::Sse4_2(s))),
         Level::new().as_avx2().map(|s| ("avx2", Level::Avx2(s))),
-        Level::new()
-            .as_avx512()
-            .map(|s| ("avx512", Level::Avx512(s))),
+        Level::new().as_avx512().map(|s| ("avx512", Level::Avx512(s))),
     ];
     #[cfg(not(target_arch = "x86_64"))]
     let wider = [None];
@@ -90,10 +86,7 @@ impl PassCost {
     /// A pass over `entries` stored values, each of which is used twice.
     pub fn stored(entries: f64) -> Self {
         const READ_FLOPS: f64 = 14.0;
-        Self {
-            fixed: READ_FLOPS * entries,
-            per_vector: 4.0 * entries,
-        }
+        Self { fixed: READ_FLOPS * entries, per_vector: 4.0 * entries }
     }
 
     /// Fewer than 4 vectors do not fill the registers, and take as long as 4.
@@ -117,16 +110,11 @@ impl PassCost {
         // that has outgrown the caches waiting for memory.
         let narrowest = match k {
             ..=2 => 2,
-            _ if k <= 4 || n <= 1500 => 4,
+            _ if k <= 4 || n <= 2500 => 4,
             _ => 8,
         };
-        let widths = [2, 4, 8, 16]
-            .into_iter()
-            .filter(|&block| block >= narrowest);
-        widths
-            .min_by(|a, b| price(a).total_cmp(&price(b)))
-            .unwrap_or(8)
-            .min(n)
+        let widths = [2, 4, 8, 16].into_iter().filter(|&block| block >= narrowest);
+        widths.min_by(|a, b| price(a).total_cmp(&price(b))).unwrap_or(8).min(n)
     }
 
     pub fn lanczos(self, n: usize, k: usize) -> f64 {

@@ -8,17 +8,11 @@ use kpca::{
 };
 use ndarray::{Array2, ArrayRef2, Axis, array, s};
 
-const SOLVERS: [EigenSolver; 4] = [
-    EigenSolver::Auto,
-    EigenSolver::Dense,
-    EigenSolver::Lanczos,
-    EigenSolver::PowerIteration,
-];
+const SOLVERS: [EigenSolver; 4] =
+    [EigenSolver::Auto, EigenSolver::Dense, EigenSolver::Lanczos, EigenSolver::PowerIteration];
 
 fn rbf(gamma: f64) -> KernelType {
-    KernelType::RBF {
-        gamma: Gamma::Value(gamma),
-    }
+    KernelType::RBF { gamma: Gamma::Value(gamma) }
 }
 
 fn rows(n: usize, d: usize) -> Array2<f64> {
@@ -28,13 +22,7 @@ fn rows(n: usize, d: usize) -> Array2<f64> {
 
 fn assert_close(found: &ArrayRef2<f64>, expected: &ArrayRef2<f64>, bound: f64) {
     assert_eq!(found.dim(), expected.dim());
-    assert!(
-        found
-            .iter()
-            .zip(expected)
-            .all(|(a, b)| (a - b).abs() <= bound),
-        "{found}\n{expected}"
-    );
+    assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() <= bound), "{found}\n{expected}");
 }
 
 #[test]
@@ -44,17 +32,9 @@ fn two_exact_rings_have_their_known_spectrum() {
         (if i < 12 { 0.5 } else { 3.0 }) * if j == 0 { angle.cos() } else { angle.sin() }
     });
     for solver in SOLVERS {
-        let mut model = KernelPCA::new(rbf(0.5), 5)
-            .unwrap()
-            .with_eigen_solver(solver);
+        let mut model = KernelPCA::new(rbf(0.5), 5).unwrap().with_eigen_solver(solver);
         let scores = model.fit_transform(&x).unwrap();
-        let expected = array![[
-            5.363_070_85,
-            1.564_260_35,
-            1.564_260_35,
-            1.289_402_8,
-            1.289_402_8
-        ]];
+        let expected = array![[5.363_070_85, 1.564_260_35, 1.564_260_35, 1.289_402_8, 1.289_402_8]];
         assert_close(
             &model.get_eigenvalues().unwrap().view().insert_axis(Axis(0)),
             &expected,
@@ -67,26 +47,15 @@ fn two_exact_rings_have_their_known_spectrum() {
 #[test]
 fn getters_are_empty_until_a_fit() {
     let mut model = KernelPCA::default();
-    assert_eq!(
-        (model.get_kernel(), model.get_n_components()),
-        (rbf(0.1), 2)
-    );
+    assert_eq!((model.get_kernel(), model.get_n_components()), (rbf(0.1), 2));
     assert_eq!(model.get_eigen_solver(), EigenSolver::Auto);
     assert_eq!(
-        (
-            model.get_gamma(),
-            model.get_n_samples(),
-            model.get_eigenvectors()
-        ),
+        (model.get_gamma(), model.get_n_samples(), model.get_eigenvectors()),
         (None, None, None)
     );
     model.fit(&rows(30, 4)).unwrap();
     assert_eq!(
-        (
-            model.get_gamma(),
-            model.get_n_samples(),
-            model.get_n_features()
-        ),
+        (model.get_gamma(), model.get_n_samples(), model.get_n_features()),
         (Some(0.1), Some(30), Some(4))
     );
     assert_eq!(model.get_eigenvectors().unwrap().dim(), (30, 2));
@@ -96,19 +65,11 @@ fn getters_are_empty_until_a_fit() {
 fn both_estimators_work_through_the_traits() {
     fn scores<E: Fit + Transform + FitTransform + Default>(x: &Array2<f64>) -> Array2<f64> {
         let at_once = E::default().fit_transform(x).unwrap();
-        assert_close(
-            &E::default().fit(x).unwrap().transform(x).unwrap(),
-            &at_once,
-            1e-10,
-        );
+        assert_close(&E::default().fit(x).unwrap().transform(x).unwrap(), &at_once, 1e-10);
         at_once
     }
     let x = rows(400, 3);
-    assert_close(
-        &scores::<NystromKernelPCA>(&x),
-        &scores::<KernelPCA>(&x),
-        1e-7,
-    );
+    assert_close(&scores::<NystromKernelPCA>(&x), &scores::<KernelPCA>(&x), 1e-7);
 }
 
 #[test]
@@ -116,31 +77,20 @@ fn views_float32_and_sparse_rows_agree() {
     let x = rows(300, 5).mapv(|value| if value > 1.2 { value } else { 0.0 });
     let expected = KernelPCA::default().fit_transform(&x).unwrap();
     let reversed = x.slice(s![.., ..;-1]);
-    assert_close(
-        &KernelPCA::default().fit_transform(&reversed).unwrap(),
-        &expected,
-        1e-9,
-    );
-    let single: Array2<f32> = KernelPCA::default()
-        .fit_transform(&x.mapv(|value| value as f32))
-        .unwrap();
+    assert_close(&KernelPCA::default().fit_transform(&reversed).unwrap(), &expected, 1e-9);
+    let single: Array2<f32> =
+        KernelPCA::default().fit_transform(&x.mapv(|value| value as f32)).unwrap();
     assert_close(&single.mapv(f64::from), &expected, 1e-4);
     let row_starts: Vec<usize> = (0..=300).map(|row| 5 * row).collect();
     let columns: Vec<usize> = (0..1500).map(|at| at % 5).collect();
     let sparse = CsrMatrix::new(5, &row_starts, &columns, x.as_slice().unwrap()).unwrap();
-    assert_close(
-        &KernelPCA::default().fit_transform(&sparse).unwrap(),
-        &expected,
-        1e-9,
-    );
+    assert_close(&KernelPCA::default().fit_transform(&sparse).unwrap(), &expected, 1e-9);
 }
 
 #[test]
 fn a_full_linear_model_gives_its_rows_back() {
     let x = rows(50, 3);
-    let mut model = KernelPCA::new(KernelType::Linear, 1)
-        .unwrap()
-        .with_components(Components::All);
+    let mut model = KernelPCA::new(KernelType::Linear, 1).unwrap().with_components(Components::All);
     let scores = model.fit_transform(&x).unwrap();
     assert_close(&model.inverse_transform(&scores).unwrap(), &x, 1e-12);
     assert!((model.get_explained_variance_ratio().unwrap().sum() - 1.0).abs() < 1e-12);
@@ -151,47 +101,25 @@ fn a_full_linear_model_gives_its_rows_back() {
 #[test]
 fn batches_add_up_to_one_fit() {
     let x = rows(500, 3);
-    let mut whole = NystromKernelPCA::default()
-        .with_landmarks(&x.slice(s![..40, ..]))
-        .unwrap();
+    let mut whole = NystromKernelPCA::default().with_landmarks(&x.slice(s![..40, ..])).unwrap();
     let mut streamed = whole.clone();
     for batch in x.axis_chunks_iter(Axis(0), 120) {
         streamed.partial_fit(&batch).unwrap();
     }
-    assert_close(
-        &streamed.transform(&x).unwrap(),
-        &whole.fit_transform(&x).unwrap(),
-        1e-9,
-    );
+    assert_close(&streamed.transform(&x).unwrap(), &whole.fit_transform(&x).unwrap(), 1e-9);
 }
 
 #[test]
 fn a_bad_parameter_is_named() {
-    let poly = |degree, coef0| KernelType::Poly {
-        degree,
-        gamma: Gamma::Auto,
-        coef0,
-    };
+    let poly = |degree, coef0| KernelType::Poly { degree, gamma: Gamma::Auto, coef0 };
     for (result, expected) in [
         (KernelPCA::new(rbf(1.0), 0), "n_components"),
         (KernelPCA::new(rbf(0.0), 2), "gamma"),
         (KernelPCA::new(rbf(f64::INFINITY), 2), "gamma"),
         (KernelPCA::new(poly(0, 1.0), 2), "degree"),
         (KernelPCA::new(poly(2, f64::NAN), 2), "coef0"),
-        (
-            KernelPCA::new(rbf(1.0), 9)
-                .unwrap()
-                .fit(&rows(8, 2))
-                .cloned(),
-            "n_components",
-        ),
-        (
-            KernelPCA::default()
-                .with_tol(-1.0)
-                .fit(&rows(8, 2))
-                .cloned(),
-            "tol",
-        ),
+        (KernelPCA::new(rbf(1.0), 9).unwrap().fit(&rows(8, 2)).cloned(), "n_components"),
+        (KernelPCA::default().with_tol(-1.0).fit(&rows(8, 2)).cloned(), "tol"),
     ] {
         assert!(
             matches!(result, Err(Error::InvalidParameter { name, .. }) if name == expected),
@@ -202,42 +130,22 @@ fn a_bad_parameter_is_named() {
 
 #[test]
 fn bad_input_is_named_and_changes_nothing() {
-    let (x, mut model) = (
-        rows(20, 3),
-        KernelPCA::new(
-            KernelType::RBF {
-                gamma: Gamma::Scale,
-            },
-            1,
-        )
-        .unwrap(),
-    );
+    let (x, mut model) =
+        (rows(20, 3), KernelPCA::new(KernelType::RBF { gamma: Gamma::Scale }, 1).unwrap());
     assert!(matches!(model.transform(&x), Err(Error::NotFitted)));
     let before = model.fit(&x).unwrap().to_bytes().unwrap();
     assert!(matches!(model.fit(&rows(0, 3)), Err(Error::EmptyInput)));
     assert!(matches!(model.fit(&rows(3, 0)), Err(Error::EmptyInput)));
-    assert!(matches!(
-        model.fit(&rows(1, 3)),
-        Err(Error::InvalidInput(_))
-    ));
-    assert!(matches!(
-        model.fit(&Array2::from_elem((9, 3), 0.1)),
-        Err(Error::InvalidInput(_))
-    ));
+    assert!(matches!(model.fit(&rows(1, 3)), Err(Error::InvalidInput(_))));
+    assert!(matches!(model.fit(&Array2::from_elem((9, 3), 0.1)), Err(Error::InvalidInput(_))));
     assert!(matches!(
         model.fit(&array![[0.0, 1.0], [f64::NAN, 2.0]]),
         Err(Error::NonFinite { row: 1, column: 0 })
     ));
-    assert!(matches!(
-        model.fit(&(&x * 1e200)),
-        Err(Error::Computation(_))
-    ));
+    assert!(matches!(model.fit(&(&x * 1e200)), Err(Error::Computation(_))));
     assert!(matches!(
         model.transform(&rows(2, 4)),
-        Err(Error::DimensionMismatch {
-            expected: 3,
-            found: 4
-        })
+        Err(Error::DimensionMismatch { expected: 3, found: 4 })
     ));
     assert_eq!(model.to_bytes().unwrap(), before);
 }
@@ -245,13 +153,8 @@ fn bad_input_is_named_and_changes_nothing() {
 #[test]
 fn an_unconverged_fit_is_an_error() {
     for solver in [EigenSolver::Lanczos, EigenSolver::PowerIteration] {
-        let mut model = KernelPCA::default()
-            .with_eigen_solver(solver)
-            .with_max_iter(1);
-        assert!(matches!(
-            model.fit(&rows(500, 6)),
-            Err(Error::Computation(_))
-        ));
+        let mut model = KernelPCA::default().with_eigen_solver(solver).with_max_iter(1);
+        assert!(matches!(model.fit(&rows(500, 6)), Err(Error::Computation(_))));
     }
 }
 
@@ -265,12 +168,8 @@ fn a_job_too_large_for_memory_is_refused() {
 
 #[test]
 fn a_monitor_can_cancel() {
-    let mut model = KernelPCA::default()
-        .with_cache_size(0.0)
-        .with_monitor(|_| ControlFlow::Break(()));
-    assert!(matches!(
-        model.fit(&rows(100_000, 4)),
-        Err(Error::Cancelled)
-    ));
+    let mut model =
+        KernelPCA::default().with_cache_size(0.0).with_monitor(|_| ControlFlow::Break(()));
+    assert!(matches!(model.fit(&rows(100_000, 4)), Err(Error::Cancelled)));
     assert!(model.get_eigenvalues().is_none());
 }

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use kpca::{Error, KernelPCA, NystromKernelPCA};
 use ndarray::{Array2, s};
 
-#[path = "../fuzz/exercise.rs"]
 mod exercise;
 
 fn fixtures() -> Vec<PathBuf> {
@@ -20,10 +19,7 @@ fn fixtures() -> Vec<PathBuf> {
 
 fn read_table(path: PathBuf) -> Array2<f64> {
     let text = std::fs::read_to_string(path).unwrap();
-    let values: Vec<f64> = text
-        .split_whitespace()
-        .map(|word| word.parse().unwrap())
-        .collect();
+    let values: Vec<f64> = text.split_whitespace().map(|word| word.parse().unwrap()).collect();
     let n_rows = text.lines().count();
     Array2::from_shape_vec((n_rows, values.len() / n_rows), values).unwrap()
 }
@@ -41,9 +37,7 @@ fn version_1_files_from_python_give_their_recorded_scores() {
             path.file_stem().unwrap().to_string_lossy(),
         );
         let scores = if name.starts_with("nystrom") {
-            NystromKernelPCA::load_from_path(&path)
-                .unwrap()
-                .transform(&x)
+            NystromKernelPCA::load_from_path(&path).unwrap().transform(&x)
         } else {
             KernelPCA::load_from_path(&path).unwrap().transform(&x)
         };
@@ -67,10 +61,7 @@ fn a_saved_model_gives_the_same_bits() {
     assert!(
         matches!(NystromKernelPCA::load_from_path(&path), Err(Error::ModelFile(why)) if why.contains("holds a KernelPCA"))
     );
-    assert!(matches!(
-        KernelPCA::load_from_path(folder.path().join("missing")),
-        Err(Error::Io(_))
-    ));
+    assert!(matches!(KernelPCA::load_from_path(folder.path().join("missing")), Err(Error::Io(_))));
 }
 
 #[test]

@@ -139,3 +139,12 @@ def test_verbose_shows_a_bar_on_long_work(capsys):
     assert not capsys.readouterr().err
     model.set_params(verbose=True).denoise(X)
     assert "100%" in capsys.readouterr().err
+
+
+def test_threads_can_run_the_dense_solver_at_once():
+    def eigenvalues(_=None):
+        return KernelPCA(kernel="rbf").fit(X[:500]).eigenvalues_
+
+    with ThreadPoolExecutor(6) as pool:
+        for found in pool.map(eigenvalues, range(12), timeout=120):
+            assert_array_equal(found, eigenvalues())

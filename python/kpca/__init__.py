@@ -1,6 +1,8 @@
 """Fast, exact Kernel PCA at any size: a drop-in for scikit-learn's ``KernelPCA``."""
 
+from importlib import import_module as _import_module
 from importlib.metadata import version as _version
+from types import ModuleType as _ModuleType
 
 from ._detector import KernelPCADetector
 from ._errors import ComputationError, ModelFileError
@@ -21,3 +23,10 @@ __all__ = [
 # Pickles name a class by its module, and only this one is a promise.
 for _name in __all__:
     globals()[_name].__module__ = __name__
+
+
+def __getattr__(name: str) -> _ModuleType:
+    # matplotlib is optional and slow to import, so `kpca.plot` waits until it is used.
+    if name == "plot":
+        return _import_module("kpca.plot")
+    raise AttributeError(f"module 'kpca' has no attribute {name!r}")

@@ -53,12 +53,7 @@ fn sparse<T: Element + numpy::Element>(
         Indices<'_>,
         usize,
     ) = object.extract()?;
-    Ok(CsrMatrix::new(
-        n_cols,
-        row_starts.as_slice()?,
-        columns.as_slice()?,
-        values.as_slice()?,
-    ))
+    Ok(CsrMatrix::new(n_cols, row_starts.as_slice()?, columns.as_slice()?, values.as_slice()?))
 }
 
 impl Matrix<'_> {

@@ -33,17 +33,12 @@ impl Call {
         });
         let raised = Arc::new(OnceLock::new());
         let slot = Arc::clone(&raised);
-        let monitor = move |Progress {
-                                stage,
-                                step,
-                                done,
-                                total,
-                            }| {
+        let monitor = move |Progress { stage, step, done, total }| {
             let poll = |py: Python<'_>| {
                 py.check_signals()?;
-                report.as_ref().map_or(Ok(()), |report| {
-                    report.call1(py, (stage, step, done, total)).map(drop)
-                })
+                report
+                    .as_ref()
+                    .map_or(Ok(()), |report| report.call1(py, (stage, step, done, total)).map(drop))
             };
             // There is no interpreter to attach to once it is shutting down.
             match Python::try_attach(poll) {
@@ -53,9 +48,7 @@ impl Call {
         };
         let context = Context::new(threads, Some(Arc::new(monitor)));
         let result = py.detach(|| job(&context));
-        raised
-            .get()
-            .map_or_else(|| Ok(result?), |error: &PyErr| Err(error.clone_ref(py)))
+        raised.get().map_or_else(|| Ok(result?), |error: &PyErr| Err(error.clone_ref(py)))
     }
 }
 

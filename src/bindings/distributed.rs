@@ -27,11 +27,7 @@ fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 pub fn landmark_sample(model: &Model, n_rows: usize) -> PyResult<Vec<usize>> {
     let state = &model.as_nystrom()?.state;
     state.settings.require_rows(n_rows)?;
-    let count = if state.method.landmarks.is_some() {
-        1
-    } else {
-        state.method.n_landmarks
-    };
+    let count = if state.method.landmarks.is_some() { 1 } else { state.method.n_landmarks };
     Ok(landmarks::sample(n_rows, count, state.settings.seed))
 }
 
@@ -49,16 +45,10 @@ pub fn choose_span(
     gamma_sample: Matrix<'_>,
     call: Call,
 ) -> PyResult<Vec<u8>> {
-    let (state, sample, gamma_sample) = (
-        &model.as_nystrom()?.state,
-        sample.rows(),
-        gamma_sample.rows(),
-    );
+    let (state, sample, gamma_sample) =
+        (&model.as_nystrom()?.state, sample.rows(), gamma_sample.rows());
     call.run(py, |context| {
-        let kernel = state
-            .settings
-            .kernel
-            .resolve(context, &gamma_sample.validated()?)?;
+        let kernel = state.settings.kernel.resolve(context, &gamma_sample.validated()?)?;
         encode(&Span::choose(
             context,
             &state.settings,
@@ -72,9 +62,7 @@ pub fn choose_span(
 #[pyfunction]
 pub fn sum_rows(py: Python<'_>, span: &[u8], x: Matrix<'_>, call: Call) -> PyResult<Vec<u8>> {
     let rows = x.rows();
-    call.run(py, |context| {
-        encode(&decode::<Span>(span)?.sum(context, &rows.validated()?)?)
-    })
+    call.run(py, |context| encode(&decode::<Span>(span)?.sum(context, &rows.validated()?)?))
 }
 
 #[pyfunction]

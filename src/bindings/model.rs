@@ -65,9 +65,9 @@ impl Model {
     pub fn as_nystrom(&self) -> Result<&NystromKernelPCA> {
         match &self.0 {
             Either::Nystrom(estimator) => Ok(estimator),
-            Either::Exact(_) => Err(Error::InvalidInput(
-                "only a Nyström fit takes rows in parts".into(),
-            )),
+            Either::Exact(_) => {
+                Err(Error::InvalidInput("only a Nyström fit takes rows in parts".into()))
+            }
         }
     }
 
@@ -84,10 +84,7 @@ impl Model {
 impl Model {
     #[staticmethod]
     fn exact(shared: SharedParams, own: ExactParams) -> PyResult<Self> {
-        Ok(Self(Either::Exact(KernelPCA::from_parts(
-            shared.settings()?,
-            own.method()?,
-        )?)))
+        Ok(Self(Either::Exact(KernelPCA::from_parts(shared.settings()?, own.method()?)?)))
     }
 
     #[staticmethod]
@@ -99,14 +96,8 @@ impl Model {
         let landmarks = landmarks
             .map(|given| given.rows().validated()?.to_static().map(Arc::new))
             .transpose()?;
-        let method = Nystrom {
-            n_landmarks,
-            landmarks,
-        };
-        Ok(Self(Either::Nystrom(NystromKernelPCA::from_parts(
-            shared.settings()?,
-            method,
-        )?)))
+        let method = Nystrom { n_landmarks, landmarks };
+        Ok(Self(Either::Nystrom(NystromKernelPCA::from_parts(shared.settings()?, method)?)))
     }
 
     fn fit(&self, py: Python<'_>, x: Matrix<'_>, call: Call) -> PyResult<Self> {
@@ -138,14 +129,9 @@ impl Model {
     ) -> PyResult<Self> {
         let (mut fresh, rows) = (self.as_nystrom()?.clone(), x.rows());
         if let Some(earlier) = earlier {
-            fresh
-                .state
-                .model
-                .clone_from(&earlier.as_nystrom()?.state.model);
+            fresh.state.model.clone_from(&earlier.as_nystrom()?.state.model);
         }
-        call.run(py, |context| {
-            fresh.partial_fit_rows(context, &rows.validated()?)
-        })?;
+        call.run(py, |context| fresh.partial_fit_rows(context, &rows.validated()?))?;
         Ok(Self(Either::Nystrom(fresh)))
     }
 
@@ -198,20 +184,15 @@ impl Model {
             ("eigenvalues", _) => copy(py, &model.eigenvalues),
             ("explained_variance", _) => Ok(hand_over(py, model.explained_variance())),
             ("explained_variance_ratio", _) => Ok(hand_over(py, model.explained_variance_ratio())),
-            ("basis", _) => model
-                .basis
-                .as_ref()
-                .map(|rows| to_python(py, rows))
-                .transpose()?
-                .into_py_any(py),
-            ("inverse_scores", _) => learned
-                .map(|learned| to_python(py, &learned.scores))
-                .transpose()?
-                .into_py_any(py),
-            ("inverse_coefficients", _) => learned
-                .map(|learned| copy(py, &learned.coefficients))
-                .transpose()?
-                .into_py_any(py),
+            ("basis", _) => {
+                model.basis.as_ref().map(|rows| to_python(py, rows)).transpose()?.into_py_any(py)
+            }
+            ("inverse_scores", _) => {
+                learned.map(|learned| to_python(py, &learned.scores)).transpose()?.into_py_any(py)
+            }
+            ("inverse_coefficients", _) => {
+                learned.map(|learned| copy(py, &learned.coefficients)).transpose()?.into_py_any(py)
+            }
             ("eigenvectors", Either::Exact(exact)) => exact
                 .get_eigenvectors()
                 .map(|vectors| copy(py, vectors))
@@ -240,23 +221,14 @@ impl Model {
         let params = SharedParams::of(either!(&self.0, estimator => &estimator.state.settings))
             .into_pyobject(py)?;
         match &self.0 {
-            Either::Exact(exact) => params.update(
-                ExactParams::of(&exact.state.method)
-                    .into_pyobject(py)?
-                    .as_mapping(),
-            )?,
+            Either::Exact(exact) => params
+                .update(ExactParams::of(&exact.state.method).into_pyobject(py)?.as_mapping())?,
             Either::Nystrom(nystrom) => {
-                let Nystrom {
-                    n_landmarks,
-                    landmarks,
-                } = &nystrom.state.method;
+                let Nystrom { n_landmarks, landmarks } = &nystrom.state.method;
                 params.set_item("n_landmarks", n_landmarks)?;
                 params.set_item(
                     "landmarks",
-                    landmarks
-                        .as_ref()
-                        .map(|rows| to_python(py, rows))
-                        .transpose()?,
+                    landmarks.as_ref().map(|rows| to_python(py, rows)).transpose()?,
                 )?;
             }
         }
@@ -302,6 +274,5 @@ pub fn from_bytes(py: Python<'_>, data: &[u8]) -> PyResult<Model> {
 
 #[pyfunction]
 pub fn load(py: Python<'_>, path: PathBuf) -> PyResult<Model> {
-    py.detach(|| Model::decode(&persist::read(&path)?))
-        .map_err(|error| file_error(error, &path))
+    py.detach(|| Model::decode(&persist::read(&path)?)).map_err(|error| file_error(error, &path))
 }

@@ -6,11 +6,8 @@ use crate::error::{Error, Result};
 use crate::estimator::Settings;
 use crate::{Components, EigenSolver, Exact, Gamma, KernelType};
 
-const RULES: [(&str, Gamma); 3] = [
-    ("scale", Gamma::Scale),
-    ("auto", Gamma::Auto),
-    ("median", Gamma::Median),
-];
+const RULES: [(&str, Gamma); 3] =
+    [("scale", Gamma::Scale), ("auto", Gamma::Auto), ("median", Gamma::Median)];
 const SOLVERS: [(&str, EigenSolver); 6] = [
     ("auto", EigenSolver::Auto),
     ("dense", EigenSolver::Dense),
@@ -34,16 +31,8 @@ fn name_of<T: PartialEq>(table: &[(&str, T)], value: &T) -> String {
 
 fn kernels(gamma: Gamma, degree: f64, coef0: f64) -> [(&'static str, KernelType); 6] {
     let poly = match degree as u32 {
-        whole if f64::from(whole) == degree => KernelType::Poly {
-            degree: whole,
-            gamma,
-            coef0,
-        },
-        _ => KernelType::FractionalPoly {
-            degree,
-            gamma,
-            coef0,
-        },
+        whole if f64::from(whole) == degree => KernelType::Poly { degree: whole, gamma, coef0 },
+        _ => KernelType::FractionalPoly { degree, gamma, coef0 },
     };
     [
         ("linear", KernelType::Linear),
@@ -89,11 +78,7 @@ impl SharedParams {
             Some(GammaParam::Rule(name)) => by_name("gamma", &RULES, &name)?,
         };
         Ok(Settings {
-            kernel: by_name(
-                "kernel",
-                &kernels(gamma, self.degree, self.coef0),
-                &self.kernel,
-            )?,
+            kernel: by_name("kernel", &kernels(gamma, self.degree, self.coef0), &self.kernel)?,
             components: match self.n_components {
                 None => Components::All,
                 Some(ComponentsParam::Count(count)) => Components::Count(count),
@@ -120,10 +105,7 @@ impl SharedParams {
             },
             kernel: match settings.kernel {
                 KernelType::FractionalPoly { .. } => "poly".into(),
-                kernel => name_of(
-                    &kernels(gamma.unwrap_or(Gamma::Auto), degree, coef0),
-                    &kernel,
-                ),
+                kernel => name_of(&kernels(gamma.unwrap_or(Gamma::Auto), degree, coef0), &kernel),
             },
             gamma: gamma.map(|gamma| match gamma {
                 Gamma::Value(value) => GammaParam::Value(value),

@@ -43,9 +43,7 @@ impl Rows<'_> {
             return Err(Error::EmptyInput);
         }
         let first = by_layout!(&self, array => first_non_finite(array.view()), csr => csr.first_non_finite());
-        first.map_or(Ok(self), |(row, column)| {
-            Err(Error::NonFinite { row, column })
-        })
+        first.map_or(Ok(self), |(row, column)| Err(Error::NonFinite { row, column }))
     }
 
     pub fn len(&self) -> usize {
@@ -111,10 +109,7 @@ impl Rows<'_> {
     pub fn select(&self, rows: impl ExactSizeIterator<Item = usize>) -> Result<Rows<'static>> {
         let share = rows.len() as f64 / self.len() as f64;
         let bytes_per_value = by_layout!(self, array => size_of_val(&array[(0, 0)]), _csr => 16);
-        memory::require(
-            share * (self.stored_values() * bytes_per_value) as f64,
-            FEWER_ROWS,
-        )?;
+        memory::require(share * (self.stored_values() * bytes_per_value) as f64, FEWER_ROWS)?;
         Ok(match self {
             Self::Single(array) => Rows::Single(select_dense(array.view(), rows)?.into()),
             Self::Double(array) => Rows::Double(select_dense(array.view(), rows)?.into()),
@@ -162,9 +157,7 @@ fn first_non_finite<T: Real>(array: ArrayView2<'_, T>) -> Option<(usize, usize)>
     if array.as_slice_memory_order().is_some_and(all_finite) {
         return None;
     }
-    let found = array
-        .indexed_iter()
-        .find(|(_, value)| !value.widen().is_finite());
+    let found = array.indexed_iter().find(|(_, value)| !value.widen().is_finite());
     found.map(|(position, _)| position)
 }
 
@@ -172,14 +165,8 @@ fn first_non_finite<T: Real>(array: ArrayView2<'_, T>) -> Option<(usize, usize)>
 fn read_dense<T: Real>(array: ArrayView2<'_, T>, row: usize, start: usize, out: &mut [f64]) {
     let row = array.row(row);
     match row.to_slice() {
-        Some(values) => out
-            .iter_mut()
-            .zip(&values[start..])
-            .for_each(|(o, v)| *o = v.widen()),
-        None => out
-            .iter_mut()
-            .zip(start..)
-            .for_each(|(o, column)| *o = row[column].widen()),
+        Some(values) => out.iter_mut().zip(&values[start..]).for_each(|(o, v)| *o = v.widen()),
+        None => out.iter_mut().zip(start..).for_each(|(o, column)| *o = row[column].widen()),
     }
 }
 

@@ -63,13 +63,7 @@ impl CsrMatrix {
     }
 
     pub(crate) fn without_rows(n_cols: usize, single: bool) -> Self {
-        Self {
-            n_cols,
-            row_starts: vec![0],
-            columns: Vec::new(),
-            values: Vec::new(),
-            single,
-        }
+        Self { n_cols, row_starts: vec![0], columns: Vec::new(), values: Vec::new(), single }
     }
 
     /// Appends a row, and leaves `entries` empty.
@@ -78,11 +72,7 @@ impl CsrMatrix {
         for repeats in entries.chunk_by(|a, b| a.0 == b.0) {
             let sum: f64 = repeats.iter().map(|&(_, value)| value).sum();
             self.columns.push(repeats[0].0);
-            self.values.push(if self.single {
-                f32::narrow(sum).widen()
-            } else {
-                sum
-            });
+            self.values.push(if self.single { f32::narrow(sum).widen() } else { sum });
         }
         self.row_starts.push(self.columns.len());
         entries.clear();
@@ -112,18 +102,14 @@ impl CsrMatrix {
 
     pub(crate) fn first_non_finite(&self) -> Option<(usize, usize)> {
         let at = self.values.iter().position(|value| !value.is_finite())?;
-        Some((
-            self.row_starts.partition_point(|&start| start <= at) - 1,
-            self.columns[at],
-        ))
+        Some((self.row_starts.partition_point(|&start| start <= at) - 1, self.columns[at]))
     }
 
     pub(crate) fn select(&self, rows: impl Iterator<Item = usize>) -> Self {
         let mut copy = Self::without_rows(self.n_cols, self.single);
         for row in rows {
             let entries = self.row_starts[row]..self.row_starts[row + 1];
-            copy.columns
-                .extend_from_slice(&self.columns[entries.clone()]);
+            copy.columns.extend_from_slice(&self.columns[entries.clone()]);
             copy.values.extend_from_slice(&self.values[entries]);
             copy.row_starts.push(copy.columns.len());
         }

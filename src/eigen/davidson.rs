@@ -46,33 +46,25 @@ pub fn solve(
     let mut directions = guess.start(context, request.seed)?;
     // The leading basis vectors whose images were remade exactly.
     let mut anchored = 0;
-    for _ in 0..request
-        .max_iterations
-        .map_or(PASSES, |limit| limit.min(PASSES))
-    {
+    for _ in 0..request.max_iterations.map_or(PASSES, |limit| limit.min(PASSES)) {
         match &mut rough {
             _ if directions.ncols() == 0 => subspace.renew_images(context, exact, anchored)?,
             Some(rough) => subspace.grow(context, *rough, directions.as_ref())?,
             None => subspace.grow(context, exact, directions.as_ref())?,
         }
         let (values, rotation) = subspace.ritz(context, 0)?;
-        let scale = rough
-            .as_ref()
-            .filter(|_| anchored == 0)
-            .map_or(exact.scale(), |rough| rough.scale());
+        let scale =
+            rough.as_ref().filter(|_| anchored == 0).map_or(exact.scale(), |rough| rough.scale());
         let Some(count) = request.wanted.count(&values[..guess.block], scale) else {
             break;
         };
         let pairs = subspace.combine(context, rotation.subcols(0, count))?;
         let residuals = residuals(&pairs, &values);
         let bounds = request.residual_bounds(&values, count, scale, 1);
-        let open: Vec<usize> = (0..count)
-            .filter(|&j| linalg::norm(residuals.col_as_slice(j)) > bounds[j])
-            .collect();
+        let open: Vec<usize> =
+            (0..count).filter(|&j| linalg::norm(residuals.col_as_slice(j)) > bounds[j]).collect();
         // A tenth of the noise bounds the norm of the rough operator's error.
-        let rough_error = rough
-            .as_ref()
-            .map_or(0.0, |rough| rough.scale().noise(values[0]) / 10.0);
+        let rough_error = rough.as_ref().map_or(0.0, |rough| rough.scale().noise(values[0]) / 10.0);
         let is_trusted =
             |j: usize| rotation.get(anchored.., j).norm_l2() * rough_error <= bounds[j];
         if open.is_empty() && (rough.is_none() || anchored > 0 && (0..count).all(is_trusted)) {
@@ -86,10 +78,7 @@ pub fn solve(
             &open.iter().map(|&j| values[j]).collect::<Vec<_>>(),
         )?;
         if open.is_empty() || subspace.size() + open.len() > capacity {
-            subspace.shrink(
-                context,
-                rotation.subcols(0, subspace.size().min(2 * guess.block)),
-            )?;
+            subspace.shrink(context, rotation.subcols(0, subspace.size().min(2 * guess.block)))?;
             anchored = if open.is_empty() { count } else { 0 };
         }
     }
@@ -124,21 +113,10 @@ impl Approximation<'_> {
         let overlap = inner_products(context, residuals.as_ref(), self.factor)?;
         let overlap = product(context, overlap.as_ref(), axes)?;
         let gap = |i: usize, j: usize| {
-            (shifts[j] - values[i])
-                .max(1e-2 * shifts[j].abs())
-                .max(f64::MIN_POSITIVE)
+            (shifts[j] - values[i]).max(1e-2 * shifts[j].abs()).max(f64::MIN_POSITIVE)
         };
-        let weights = Mat::from_fn(values.len(), shifts.len(), |i, j| {
-            overlap[(j, i)] / gap(i, j)
-        });
+        let weights = Mat::from_fn(values.len(), shifts.len(), |i, j| overlap[(j, i)] / gap(i, j));
         let weights = product(context, axes, weights.as_ref())?;
-        par_multiply(
-            context,
-            residuals.as_mut(),
-            Accum::Add,
-            1.0,
-            self.factor,
-            weights.as_ref(),
-        )
+        par_multiply(context, residuals.as_mut(), Accum::Add, 1.0, self.factor, weights.as_ref())
     }
 }

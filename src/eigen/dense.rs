@@ -49,13 +49,7 @@ pub fn solve_cheaply(
     if let (Components::Count(most), (_, true)) = (wanted, cheapest(lower.nrows(), wanted)) {
         mirror_lower(lower.as_mut());
         // Tight enough that A·v and λ·v need not be told apart.
-        let request = Request {
-            wanted,
-            most,
-            tolerance: 1e-13,
-            max_iterations: Some(30),
-            seed: 0,
-        };
+        let request = Request { wanted, most, tolerance: 1e-13, max_iterations: Some(30), seed: 0 };
         if let Some(pairs) = lanczos::solve(context, &mut Matrix(lower.as_ref(), scale), &request)?
         {
             return Ok(pairs);

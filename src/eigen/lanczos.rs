@@ -75,11 +75,7 @@ fn iterate(
     let iterations = request.max_iterations.unwrap_or(DEFAULT_ITERATIONS);
     let passes = iterations.saturating_mul(passes_per_iteration(request.most, block));
     // A test can cost many passes, so tests are put off until they are likely to succeed.
-    let least = if let Components::Count(count) = request.wanted {
-        count
-    } else {
-        0
-    };
+    let least = if let Components::Count(count) = request.wanted { count } else { 0 };
     let mut next_test = least.div_ceil(block) + 4;
     for pass in 1..=passes {
         krylov.step(context, operator)?;
@@ -100,13 +96,7 @@ fn iterate(
                     count = Some(request.wanted.count_of_all(values, scale));
                 }
                 // A restart keeps the wanted vectors and a third of the others.
-                count.map_or(0, |count| {
-                    if is_full {
-                        count + (size - count) / 3
-                    } else {
-                        count
-                    }
-                })
+                count.map_or(0, |count| if is_full { count + (size - count) / 3 } else { count })
             })?;
         let Some(count) = count.filter(|&count| count <= request.most || !is_full) else {
             if is_full || size > 2 * request.most + 4 * block {
@@ -118,11 +108,7 @@ fn iterate(
         let wanted = rotation.subcols(0, count);
         let bounds = request.residual_bounds(&values, count, scale, n);
         let residuals = krylov.residuals(context, wanted)?;
-        if residuals
-            .iter()
-            .zip(&bounds)
-            .all(|(residual, bound)| residual <= bound)
-        {
+        if residuals.iter().zip(&bounds).all(|(residual, bound)| residual <= bound) {
             return krylov.ritz_pairs(context, &values, wanted).map(Some);
         }
         let caution = if test_in_passes < 0.5 { 0.6 } else { 1.0 };
@@ -145,9 +131,7 @@ fn passes_to_go(residuals: &[f64], bounds: &[f64], block: usize) -> f64 {
         .map(|(residual, bound)| (residual / bound).log10().clamp(0.0, 16.0));
     let (all, worst) = lacking
         .filter(|digits| !digits.is_nan())
-        .fold((0.0, 0.0), |(all, worst), digits| {
-            (all + digits, digits.max(worst))
-        });
+        .fold((0.0, 0.0), |(all, worst), digits| (all + digits, digits.max(worst)));
     (all - worst) / (3.6 * block as f64) + worst / 1.15
 }
 
@@ -173,10 +157,7 @@ impl Krylov {
         block: usize,
         seed: u64,
     ) -> Result<Self> {
-        let (mut basis, mut rng) = (
-            Columns::zeros(order, capacity + block)?,
-            Rng::with_seed(seed),
-        );
+        let (mut basis, mut rng) = (Columns::zeros(order, capacity + block)?, Rng::with_seed(seed));
         extend_basis(context, basis.first_mut(block), 0, &mut rng)?;
         Ok(Self {
             basis,
@@ -197,42 +178,26 @@ impl Krylov {
         let mut image = operator.apply(context, self.basis.first(end).get(.., start..))?;
         let neighbours = self.basis.first(end).get(.., self.coupled..);
         let overlap = inner_products(context, image.as_ref(), neighbours)?;
-        par_multiply(
-            context,
-            image.as_mut(),
-            Accum::Add,
-            -1.0,
-            neighbours,
-            overlap.transpose(),
-        )?;
+        par_multiply(context, image.as_mut(), Accum::Add, -1.0, neighbours, overlap.transpose())?;
         self.projected.resize_with(end, end, |_, _| 0.0);
-        self.projected
-            .get_mut(start.., self.coupled..)
-            .copy_from(overlap);
+        self.projected.get_mut(start.., self.coupled..).copy_from(overlap);
 
         self.next = self.next.min(operator.order() - end);
         let mut grown = self.basis.first_mut(end + self.next);
-        grown
-            .as_mut()
-            .get_mut(.., end..)
-            .copy_from(image.subcols(0, self.next));
+        grown.as_mut().get_mut(.., end..).copy_from(image.subcols(0, self.next));
         (self.leftover, self.coupled) = (image, start);
         extend_basis(context, grown, end, &mut self.rng)
     }
 
     fn next_block(&self) -> MatRef<'_, f64> {
-        self.basis
-            .first(self.size() + self.next)
-            .get(.., self.size()..)
+        self.basis.first(self.size() + self.next).get(.., self.size()..)
     }
 
     /// The residual norms of the Ritz vectors Q·rotation. W lies in the span of the next block.
     fn residuals(&self, context: &Context, rotation: MatRef<'_, f64>) -> Result<Vec<f64>> {
         let coupling = inner_products(context, self.next_block(), self.leftover.as_ref())?;
         let residuals = product(context, coupling.as_ref(), rotation.get(self.coupled.., ..))?;
-        Ok((0..residuals.ncols())
-            .map(|j| linalg::norm(residuals.col_as_slice(j)))
-            .collect())
+        Ok((0..residuals.ncols()).map(|j| linalg::norm(residuals.col_as_slice(j))).collect())
     }
 
     fn ritz_pairs(
@@ -242,11 +207,8 @@ impl Krylov {
         rotation: MatRef<'_, f64>,
     ) -> Result<Eigenpairs> {
         let vectors = product(context, self.basis.first(self.size()), rotation)?;
-        let mut images = product(
-            context,
-            self.leftover.as_ref(),
-            rotation.get(self.coupled.., ..),
-        )?;
+        let mut images =
+            product(context, self.leftover.as_ref(), rotation.get(self.coupled.., ..))?;
         for (j, &value) in values[..vectors.ncols()].iter().enumerate() {
             add_scaled(images.col_as_slice_mut(j), value, vectors.col_as_slice(j));
         }
@@ -263,10 +225,7 @@ impl Krylov {
         let kept = rotation.ncols();
         let vectors = product(context, self.basis.first(self.size()), rotation)?;
         let next_block = self.next_block().to_owned();
-        let (mut head, mut tail) = self
-            .basis
-            .first_mut(kept + self.next)
-            .split_at_col_mut(kept);
+        let (mut head, mut tail) = self.basis.first_mut(kept + self.next).split_at_col_mut(kept);
         head.copy_from(vectors);
         tail.copy_from(next_block);
         self.projected = linalg::diagonal(&values[..kept]);

@@ -47,20 +47,12 @@ impl Eigenpairs {
     pub fn new(spectrum: &[f64], vectors: Mat<f64>, images: Option<Mat<f64>>) -> Self {
         let values = spectrum[..vectors.ncols()].to_vec();
         let lowest = values.last().copied().unwrap_or(0.0);
-        Self {
-            values,
-            vectors,
-            images,
-            lowest,
-            radius: radius(spectrum),
-        }
+        Self { values, vectors, images, lowest, radius: radius(spectrum) }
     }
 }
 
 fn radius(spectrum: &[f64]) -> f64 {
-    spectrum
-        .iter()
-        .fold(0.0, |largest, value| value.abs().max(largest))
+    spectrum.iter().fold(0.0, |largest, value| value.abs().max(largest))
 }
 
 #[cfg(test)]

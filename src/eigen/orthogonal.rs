@@ -31,14 +31,7 @@ pub fn extend_basis(
     }
     for _ in 0..ROUNDS {
         let overlap = inner_products(context, new.rb(), old.rb())?;
-        par_multiply(
-            context,
-            new.rb_mut(),
-            Accum::Add,
-            -1.0,
-            old.rb(),
-            overlap.transpose(),
-        )?;
+        par_multiply(context, new.rb_mut(), Accum::Add, -1.0, old.rb(), overlap.transpose())?;
         // So small an overlap changes lengths and angles by less than ε.
         if overlap.norm_l2() < 1e-8 {
             return Ok(());
@@ -69,12 +62,7 @@ fn orthonormalise(mut block: MatMut<'_, f64>, rng: &mut Rng) -> Result<f64> {
                 column_mut(vector.rb_mut(), 0).fill_with(|| rng.f64() - 0.5);
                 (length, floor, least) = (linalg::norm(column(vector.rb(), 0)), LOST_SHARE, 0.0);
             }
-            multiply(
-                overlap.as_mut(),
-                Accum::Replace,
-                earlier.rb().transpose(),
-                vector.rb(),
-            );
+            multiply(overlap.as_mut(), Accum::Replace, earlier.rb().transpose(), vector.rb());
             linalg::scale(overlap.col_as_slice_mut(0), -1.0);
             multiply(vector.rb_mut(), Accum::Add, earlier.rb(), overlap.as_ref());
             let before = std::mem::replace(&mut length, linalg::norm(column(vector.rb(), 0)));

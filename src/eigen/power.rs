@@ -27,14 +27,8 @@ pub fn solve(
     let mut found = Vec::new();
     let mut spread = 0.0;
     while found.len() < request.most {
-        let Some(value) = next_pair(
-            context,
-            operator,
-            request,
-            &mut subspace,
-            &found,
-            &mut spread,
-        )?
+        let Some(value) =
+            next_pair(context, operator, request, &mut subspace, &found, &mut spread)?
         else {
             return Ok(None);
         };
@@ -62,11 +56,7 @@ fn next_pair(
     spread: &mut f64,
 ) -> Result<Option<f64>> {
     let (n, first) = (operator.order(), found.len());
-    let tolerance = if request.tolerance > 0.0 {
-        request.tolerance
-    } else {
-        DEFAULT_TOLERANCE
-    };
+    let tolerance = if request.tolerance > 0.0 { request.tolerance } else { DEFAULT_TOLERANCE };
     // A zero direction is replaced by a random one.
     let mut direction = Mat::zeros(n, 1);
     for _ in 0..request.max_iterations.unwrap_or(DEFAULT_ITERATIONS) {
@@ -84,13 +74,14 @@ fn next_pair(
         // Keep the new x and the step that led to it from the old one, the first column.
         let mut kept = Mat::identity(values.len(), 1);
         if values.len() > 1 {
-            kept = Mat::from_fn(values.len(), 2, |i, j| {
-                if j == 0 || i > 0 {
-                    rotation[(i, 0)]
-                } else {
-                    0.0
-                }
-            });
+            kept =
+                Mat::from_fn(
+                    values.len(),
+                    2,
+                    |i, j| {
+                        if j == 0 || i > 0 { rotation[(i, 0)] } else { 0.0 }
+                    },
+                );
             extend_basis(context, kept.as_mut(), 0, &mut Rng::with_seed(request.seed))?;
         }
         subspace.shrink(context, kept.as_ref())?;

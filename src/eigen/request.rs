@@ -94,36 +94,17 @@ impl Request {
         order: usize,
     ) -> Vec<f64> {
         // A vector is off by residual/gap, so 1e-9 gives 1e-7 where neighbours are 1% apart.
-        let full_accuracy = if scale.epsilon > f64::EPSILON {
-            2e-6
-        } else {
-            1e-9
-        };
-        let relative = if self.tolerance > 0.0 {
-            self.tolerance
-        } else {
-            full_accuracy
-        };
+        let full_accuracy = if scale.epsilon > f64::EPSILON { 2e-6 } else { 1e-9 };
+        let relative = if self.tolerance > 0.0 { self.tolerance } else { full_accuracy };
         let (largest, noise) = (ritz_values[0].abs(), scale.noise(radius(ritz_values)));
-        let first_unwanted = ritz_values
-            .get(count)
-            .copied()
-            .unwrap_or(ritz_values[count - 1]);
+        let first_unwanted = ritz_values.get(count).copied().unwrap_or(ritz_values[count - 1]);
         let bound = |&value: &f64| {
             // In a tight cluster a slightly larger eigenvalue can hide, showing in a residual
             // only by its 1/√n share of the start vectors.
             let is_clustered = value - first_unwanted < 1e3 * relative * value.abs();
-            let margin = if is_clustered {
-                (order as f64).sqrt()
-            } else {
-                1.0
-            };
+            let margin = if is_clustered { (order as f64).sqrt() } else { 1.0 };
             let is_resolved = value.abs() > RESOLVED_SHARE * largest;
-            let floor = if is_resolved {
-                0.0
-            } else {
-                0.1 * NULL_SHARE * largest
-            };
+            let floor = if is_resolved { 0.0 } else { 0.1 * NULL_SHARE * largest };
             relative * value.abs() / margin + floor.max(noise / 4.0)
         };
         ritz_values[..count].iter().map(bound).collect()

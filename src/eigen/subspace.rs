@@ -19,16 +19,8 @@ pub struct Subspace {
 
 impl Subspace {
     pub fn new(order: usize, capacity: usize, seed: u64) -> Result<Self> {
-        let (basis, images) = (
-            Columns::zeros(order, capacity)?,
-            Columns::zeros(order, capacity)?,
-        );
-        Ok(Self {
-            basis,
-            images,
-            projected: Mat::new(),
-            rng: Rng::with_seed(seed),
-        })
+        let (basis, images) = (Columns::zeros(order, capacity)?, Columns::zeros(order, capacity)?);
+        Ok(Self { basis, images, projected: Mat::new(), rng: Rng::with_seed(seed) })
     }
 
     pub fn size(&self) -> usize {
@@ -43,16 +35,10 @@ impl Subspace {
         directions: MatRef<'_, f64>,
     ) -> Result<()> {
         let (start, end) = (self.size(), self.size() + directions.ncols());
-        self.basis
-            .first_mut(end)
-            .get_mut(.., start..)
-            .copy_from(directions);
+        self.basis.first_mut(end).get_mut(.., start..).copy_from(directions);
         extend_basis(context, self.basis.first_mut(end), start, &mut self.rng)?;
         let images = operator.apply(context, self.basis.first(end).get(.., start..))?;
-        self.images
-            .first_mut(end)
-            .get_mut(.., start..)
-            .copy_from(images);
+        self.images.first_mut(end).get_mut(.., start..).copy_from(images);
         self.project(context, start, end)
     }
 
@@ -98,11 +84,7 @@ impl Subspace {
     ) -> Result<[Mat<f64>; 2]> {
         let first = self.size() - coordinates.nrows();
         let combine = |columns: &Columns| {
-            product(
-                context,
-                columns.first(self.size()).get(.., first..),
-                coordinates,
-            )
+            product(context, columns.first(self.size()).get(.., first..), coordinates)
         };
         Ok([combine(&self.basis)?, combine(&self.images)?])
     }
@@ -112,14 +94,8 @@ impl Subspace {
         let first = self.size() - coordinates.nrows();
         let end = first + coordinates.ncols();
         let [vectors, images] = self.combine(context, coordinates)?;
-        self.basis
-            .first_mut(end)
-            .get_mut(.., first..)
-            .copy_from(vectors);
-        self.images
-            .first_mut(end)
-            .get_mut(.., first..)
-            .copy_from(&images);
+        self.basis.first_mut(end).get_mut(.., first..).copy_from(vectors);
+        self.images.first_mut(end).get_mut(.., first..).copy_from(&images);
         self.project(context, first, end)
     }
 

@@ -19,14 +19,7 @@ fn with_spectrum(spectrum: &[f64]) -> (Mat<f64>, Mat<f64>) {
 }
 
 fn operator(matrix: &Mat<f64>) -> Matrix<'_> {
-    Matrix(
-        matrix.as_ref(),
-        Scale {
-            trace: 0.0,
-            epsilon: f64::EPSILON,
-            removed: 0.0,
-        },
-    )
+    Matrix(matrix.as_ref(), Scale { trace: 0.0, epsilon: f64::EPSILON, removed: 0.0 })
 }
 
 fn request(count: usize) -> Request {
@@ -42,38 +35,23 @@ fn request(count: usize) -> Request {
 fn assert_pairs(matrix: &Mat<f64>, pairs: &Eigenpairs, expected: &[f64]) {
     let images = matrix * &pairs.vectors;
     for (j, value) in expected.iter().enumerate() {
-        assert!(
-            (pairs.values[j] - value).abs() < 1e-10,
-            "{:?}",
-            pairs.values
-        );
+        assert!((pairs.values[j] - value).abs() < 1e-10, "{:?}", pairs.values);
         assert!((images.col(j) - pairs.vectors.col(j) * *value).norm_l2() < 1e-7 * expected[0]);
     }
     let overlap = pairs.vectors.transpose() * &pairs.vectors;
     assert!((overlap - Mat::<f64>::identity(expected.len(), expected.len())).norm_max() < 1e-12);
-    assert!(
-        pairs
-            .images
-            .as_ref()
-            .is_none_or(|found| (found - images).norm_max() < 1e-12)
-    );
+    assert!(pairs.images.as_ref().is_none_or(|found| (found - images).norm_max() < 1e-12));
 }
 
 /// Every solver must find the first `count` of a descending spectrum.
 fn assert_solved(spectrum: &[f64], count: usize) {
     let (context, (_, matrix), request) =
         (Context::eager(), with_spectrum(spectrum), request(count));
-    let whole = dense::solve(
-        &context,
-        matrix.clone().as_mut(),
-        request.wanted,
-        operator(&matrix).1,
-    );
+    let whole =
+        dense::solve(&context, matrix.clone().as_mut(), request.wanted, operator(&matrix).1);
     assert_pairs(&matrix, &whole.unwrap(), &spectrum[..count]);
     for solve in [lanczos::solve, power::solve] {
-        let pairs = solve(&context, &mut operator(&matrix), &request)
-            .unwrap()
-            .unwrap();
+        let pairs = solve(&context, &mut operator(&matrix), &request).unwrap().unwrap();
         assert_pairs(&matrix, &pairs, &spectrum[..count]);
     }
 }
@@ -105,9 +83,7 @@ fn davidson_corrects_a_wrong_guess_and_a_rough_operator() {
     let spectrum: Vec<f64> = (1..=ORDER).map(|i| 1.0 / (i * i) as f64).collect();
     let (context, (q, matrix)) = (Context::eager(), with_spectrum(&spectrum));
     let wobble = |i: usize, j: usize| 1e-4 * ((i * 7 + j * 13) as f64).sin();
-    let factor = Mat::from_fn(ORDER, 40, |i, j| {
-        (q[(i, j)] + wobble(i, j)) * spectrum[j].sqrt()
-    });
+    let factor = Mat::from_fn(ORDER, 40, |i, j| (q[(i, j)] + wobble(i, j)) * spectrum[j].sqrt());
     let axes = Mat::identity(40, 40);
     let guess = Approximation {
         factor: factor.as_ref(),
@@ -117,13 +93,8 @@ fn davidson_corrects_a_wrong_guess_and_a_rough_operator() {
         roughness: 1e-3,
     };
     let rounded = linalg::convert(linalg::convert::<f64, f32>(matrix.as_ref()).as_ref());
-    let mut rough = Matrix(
-        rounded.as_ref(),
-        Scale {
-            epsilon: f32::EPSILON.into(),
-            ..operator(&matrix).1
-        },
-    );
+    let mut rough =
+        Matrix(rounded.as_ref(), Scale { epsilon: f32::EPSILON.into(), ..operator(&matrix).1 });
     for rough in [None, Some(&mut rough as &mut dyn Operator)] {
         let pairs = davidson::solve(&context, &mut operator(&matrix), rough, &request(4), &guess);
         assert_pairs(&matrix, &pairs.unwrap().unwrap(), &spectrum[..4]);

@@ -22,10 +22,7 @@ pub fn finish(
     basis: Option<Rows<'static>>,
     is_single: bool,
 ) -> Result<Fitted> {
-    let Solution {
-        mut pairs,
-        centring,
-    } = solution;
+    let Solution { mut pairs, centring } = solution;
     let (scale, largest) = (centring.scale, pairs.values.first().copied().unwrap_or(0.0));
     let mut null_bound = scale.noise(pairs.radius).max(scale.null_bound(&[largest]));
     if scale.epsilon > f64::EPSILON {
@@ -46,10 +43,7 @@ pub fn finish(
     let mut warnings = Vec::new();
     if basis.is_none() {
         reject_negative(pairs.lowest, largest, null_bound, is_single)?;
-        pairs
-            .values
-            .iter_mut()
-            .for_each(|value| *value = value.max(0.0));
+        pairs.values.iter_mut().for_each(|value| *value = value.max(0.0));
     } else if pairs.lowest < -null_bound {
         warnings.push(Warning::NegativeEigenvalue(pairs.lowest));
     }
@@ -94,11 +88,7 @@ pub fn finish(
         learned: None,
         prepared: Prepared::default(),
     };
-    Ok(Fitted {
-        model,
-        scores: Some(scores),
-        warnings,
-    })
+    Ok(Fitted { model, scores: Some(scores), warnings })
 }
 
 /// A user's own kernel with a clearly negative eigenvalue is most likely a mistake.

@@ -49,11 +49,7 @@ pub struct Job<'a> {
 impl<'a> Job<'a> {
     pub fn new(context: &'a Context, settings: &Settings, method: &'a Exact, n: usize) -> Self {
         let is_small = Tiled::<f64>::bytes(n) <= SMALL_JOB;
-        let total_memory = if is_small {
-            f64::INFINITY
-        } else {
-            Memory::measure().total
-        };
+        let total_memory = if is_small { f64::INFINITY } else { Memory::measure().total };
         let most = match settings.components {
             Components::Count(count) => count,
             Components::VarianceShare(_) => TYPICAL_COUNT.min(n),
@@ -69,17 +65,8 @@ impl<'a> Job<'a> {
         };
         let budget = method
             .cache_megabytes
-            .map_or(CACHE_SHARE * total_memory, |megabytes| {
-                megabytes * f64::from(1 << 20)
-            });
-        Self {
-            context,
-            method,
-            request,
-            n,
-            budget,
-            total_memory,
-        }
+            .map_or(CACHE_SHARE * total_memory, |megabytes| megabytes * f64::from(1 << 20));
+        Self { context, method, request, n, budget, total_memory }
     }
 
     pub fn is_auto(&self) -> bool {
@@ -102,15 +89,8 @@ impl<'a> Job<'a> {
         if working > available {
             memory::require(working, FEWER_COMPONENTS)?;
         }
-        let share = if self.method.cache_megabytes.is_some() {
-            0.9
-        } else {
-            CACHE_SHARE
-        };
-        Ok(wanted
-            .min(share * available)
-            .min(0.9 * (available - working))
-            .max(0.0))
+        let share = if self.method.cache_megabytes.is_some() { 0.9 } else { CACHE_SHARE };
+        Ok(wanted.min(share * available).min(0.9 * (available - working)).max(0.0))
     }
 
     pub fn dense_flops(&self, entry_flops: f64) -> f64 {
@@ -142,11 +122,7 @@ impl<'a> Job<'a> {
         } else {
             f64::INFINITY
         };
-        let limit = if self.is_auto() {
-            self.dense_flops(0.0)
-        } else {
-            f64::INFINITY
-        };
+        let limit = if self.is_auto() { self.dense_flops(0.0) } else { f64::INFINITY };
         let counts =
             std::iter::successors(Some(self.n), |&count| (count > 1).then_some(4 * count / 5));
         let mut affordable = counts.filter(|&count| {
@@ -163,16 +139,11 @@ impl<'a> Job<'a> {
             routes.push((Route::Dense, self.dense_flops(source.entry_flops())));
         }
         if iterates && self.method.solver != EigenSolver::Dense {
-            routes.push((
-                Route::Tiles,
-                self.tiles_flops::<T>(source.entry_flops(), count),
-            ));
-            routes.extend(linear.map(|basis| {
-                (
-                    Route::Products,
-                    Products::price(basis).lanczos(self.n, count),
-                )
-            }));
+            routes.push((Route::Tiles, self.tiles_flops::<T>(source.entry_flops(), count)));
+            routes.extend(
+                linear
+                    .map(|basis| (Route::Products, Products::price(basis).lanczos(self.n, count))),
+            );
         }
         if let Some(basis) = linear.filter(|_| self.is_auto() || !iterates) {
             let (n, d) = (self.n as f64, basis.space.frame.n_features);

@@ -42,24 +42,15 @@ pub fn solve<T: Real>(
     let Some(factor) = factorise(job, basis, rows)? else {
         return Ok(None);
     };
-    let mut centring = factor
-        .features
-        .centring(job.context, basis.space.deficit())?;
+    let mut centring = factor.features.centring(job.context, basis.space.deficit())?;
     centring.scale.trace += factor.error.0;
-    let count = job
-        .request
-        .wanted
-        .count(&factor.axes.values, centring.scale);
+    let count = job.request.wanted.count(&factor.axes.values, centring.scale);
     if factor.is_exact(count, job.n) {
         let wanted = count.map_or(job.request.wanted, Components::Count);
-        let pairs = factor
-            .features
-            .eigenpairs(job.context, &factor.axes, wanted)?;
+        let pairs = factor.features.eigenpairs(job.context, &factor.axes, wanted)?;
         return Ok(Some(Solution { pairs, centring }));
     }
-    count.map_or(Ok(None), |count| {
-        warm_start::solve(job, basis, rows, &factor, count)
-    })
+    count.map_or(Ok(None), |count| warm_start::solve(job, basis, rows, &factor, count))
 }
 
 /// Grows a factor for as long as its accuracy earns it. `None` if no useful one is affordable.
@@ -78,10 +69,7 @@ fn factorise<T: Real>(job: &Job<'_>, basis: &Basis<T>, rows: &Rows<'_>) -> Resul
     let rank_for = |digits: f64| {
         let allowed = (base_share + SHARE_PER_DIGIT * (digits - 2.0).max(0.0)) * lanczos_flops;
         let ranks = (0..=job.n / 2).step_by(8);
-        ranks
-            .take_while(|&rank| flops(rank) <= allowed)
-            .last()
-            .unwrap_or(0)
+        ranks.take_while(|&rank| flops(rank) <= allowed).last().unwrap_or(0)
     };
     let least_rank = 2 * job.request.most + 64;
     if rank_for(5.0) < least_rank {
@@ -109,11 +97,7 @@ fn factorise<T: Real>(job: &Job<'_>, basis: &Basis<T>, rows: &Rows<'_>) -> Resul
     }
     let features = Explicit::new(context, cholesky.into_factor(), rank)?;
     let axes = features.axes(context, Components::Count(rank))?;
-    Ok(Some(Factor {
-        features,
-        axes,
-        error,
-    }))
+    Ok(Some(Factor { features, axes, error }))
 }
 
 impl Factor {
@@ -121,13 +105,8 @@ impl Factor {
     /// No eigenvalue moves by more than trace(E), and no entry of E·v exceeds √(trace·largest).
     fn is_exact(&self, count: Option<usize>, n: usize) -> bool {
         let (values, (trace, largest)) = (&self.axes.values, self.error);
-        let (first, last) = (
-            values[0],
-            count.map_or(0.0, |count| values[count - 1].max(0.0)),
-        );
-        let resolved = values
-            .iter()
-            .rfind(|&&value| value >= last.max(1e-6 * first));
+        let (first, last) = (values[0], count.map_or(0.0, |count| values[count - 1].max(0.0)));
+        let resolved = values.iter().rfind(|&&value| value >= last.max(1e-6 * first));
         let score_error = (trace / resolved.unwrap_or(&first)).sqrt() * largest.sqrt();
         trace <= 1e-9 * last + 1e-12 * first && score_error <= 1e-10 * (first / n as f64).sqrt()
     }

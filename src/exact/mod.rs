@@ -109,10 +109,8 @@ impl Method for Exact {
         if self.max_iterations == Some(0) {
             return Err(Error::parameter("max_iter", "it must be at least 1"));
         }
-        at_least_zero("tol", self.tolerance).and(at_least_zero(
-            "cache_size",
-            self.cache_megabytes.unwrap_or(0.0),
-        ))
+        at_least_zero("tol", self.tolerance)
+            .and(at_least_zero("cache_size", self.cache_megabytes.unwrap_or(0.0)))
     }
 
     fn owns(model: &Model) -> bool {
@@ -125,11 +123,7 @@ impl Method for Exact {
             let solution =
                 solve::matrix(&job, &Precomputed::new(context, rows)?, rows.is_single())?;
             let frame = Frame::shifted_by(solution.centring.row_means.clone());
-            let space = Space {
-                kernel: Kernel::Linear,
-                frame,
-                minus_one: false,
-            };
+            let space = Space { kernel: Kernel::Linear, frame, minus_one: false };
             return finish::finish(&job, solution, space, None, rows.is_single());
         }
         let kernel = settings.kernel.resolve(context, rows)?;
@@ -138,21 +132,11 @@ impl Method for Exact {
         }
         let space = Space::new(kernel, rows, Origin::Free);
         let solution = solve::rows(&job, &space, rows)?;
-        let mut fitted = finish::finish(
-            &job,
-            solution,
-            space,
-            Some(rows.to_static()?),
-            rows.is_single(),
-        )?;
+        let mut fitted =
+            finish::finish(&job, solution, space, Some(rows.to_static()?), rows.is_single())?;
         if let (Some(alpha), Some(scores)) = (settings.inverse_alpha, &fitted.scores) {
-            fitted.model.learned = Some(LearnedInverse::fit(
-                context,
-                kernel,
-                alpha,
-                scores.as_ref(),
-                rows,
-            )?);
+            fitted.model.learned =
+                Some(LearnedInverse::fit(context, kernel, alpha, scores.as_ref(), rows)?);
         }
         Ok(fitted)
     }

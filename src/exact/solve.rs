@@ -45,10 +45,7 @@ pub fn matrix(job: &Job<'_>, source: &Precomputed<'_>, is_single: bool) -> Resul
     if pairs.lowest <= 1e-5 * pairs.radius {
         source.require_positive_trace()?;
     }
-    Ok(Solution {
-        pairs,
-        centring: source.centring.clone(),
-    })
+    Ok(Solution { pairs, centring: source.centring.clone() })
 }
 
 /// Whether the arithmetic was fine enough. float32 is kept only if its noise is within half of
@@ -94,10 +91,7 @@ fn iterate_on_tiles<T: Real>(
 /// `None` if `auto` should turn to the dense solver after all.
 fn iterate(job: &Job<'_>, operator: &mut dyn Gram) -> Result<Option<Solution>> {
     let pass = operator.pass_cost();
-    let mut request = Request {
-        most: job.most_pairs(pass),
-        ..job.request
-    };
+    let mut request = Request { most: job.most_pairs(pass), ..job.request };
     memory::require(lanczos::bytes(job.n, request.most), FEWER_COMPONENTS)?;
     let dense_flops = job.dense_flops(0.0);
     // Here scikit-learn's `auto` is dense, so programs set `max_iter` to no effect.
@@ -117,10 +111,7 @@ fn iterate(job: &Job<'_>, operator: &mut dyn Gram) -> Result<Option<Solution>> {
         && request.most < job.n
         && job.request.max_iterations.is_none();
     match pairs {
-        Some(pairs) => Ok(Some(Solution {
-            pairs,
-            centring: operator.centring().clone(),
-        })),
+        Some(pairs) => Ok(Some(Solution { pairs, centring: operator.centring().clone() })),
         None if may_give_up || is_outgrown => Ok(None),
         None => Err(Error::Computation(
             "the eigensolver did not converge; raise max_iter or tol, or use the dense solver"
@@ -134,27 +125,15 @@ fn decompose(job: &Job<'_>, source: &dyn TileSource<f64>) -> Result<Solution> {
     let mut matrix = gram::lower_triangle(job.context, source)?;
     let centring = gram::centre(job.context, &mut matrix, job.n)?;
     job.context.begin("dense eigensolver", 1);
-    let pairs = dense::solve(
-        job.context,
-        matrix.first_mut(job.n),
-        job.request.wanted,
-        centring.scale,
-    )?;
+    let pairs =
+        dense::solve(job.context, matrix.first_mut(job.n), job.request.wanted, centring.scale)?;
     Ok(Solution { pairs, centring })
 }
 
 fn covariance(job: &Job<'_>, mut basis: Basis<f64>, rows: &Rows<'_>) -> Result<Solution> {
     let (context, wanted, d) = (job.context, job.request.wanted, rows.width());
-    let count = if let Components::Count(count) = wanted {
-        count
-    } else {
-        d
-    };
-    let copies = if basis.space.frame.has_sparse_part() {
-        2
-    } else {
-        1
-    };
+    let count = if let Components::Count(count) = wanted { count } else { d };
+    let copies = if basis.space.frame.has_sparse_part() { 2 } else { 1 };
     let bytes = 8.0 * job.n as f64 * (copies * d + 3 * count) as f64;
     memory::require(
         bytes + dense::bytes(d, context.threads_for(f64::INFINITY) * d),
@@ -163,18 +142,12 @@ fn covariance(job: &Job<'_>, mut basis: Basis<f64>, rows: &Rows<'_>) -> Result<S
     if basis.space.frame.has_sparse_part() {
         basis = Basis::new(
             context,
-            &Space {
-                frame: basis.space.frame.densified(),
-                ..basis.space
-            },
+            &Space { frame: basis.space.frame.densified(), ..basis.space },
             rows,
         )?;
     }
     let features = Explicit::of_rows(context, &basis)?;
     drop(basis);
     let pairs = features.eigenpairs(context, &features.axes(context, wanted)?, wanted)?;
-    Ok(Solution {
-        pairs,
-        centring: features.centring(context, 0.0)?,
-    })
+    Ok(Solution { pairs, centring: features.centring(context, 0.0)? })
 }

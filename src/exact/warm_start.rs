@@ -50,40 +50,25 @@ pub fn solve<T: Real>(
         return Ok(None);
     };
     let (context, values) = (job.context, &factor.axes.values);
-    let (plain_flops, mixed_flops) = (
-        plan.flops::<T>(),
-        plan.flops::<f32>() + plan.fresh_pass(count),
-    );
+    let (plain_flops, mixed_flops) =
+        (plan.flops::<T>(), plan.flops::<f32>() + plan.fresh_pass(count));
     // Rough passes must resolve the last component well.
     let is_resolved = <f32 as Real>::EPSILON
-        * basis
-            .diagonal()
-            .map(|k| k + basis.space.deficit())
-            .sum::<f64>()
+        * basis.diagonal().map(|k| k + basis.space.deficit()).sum::<f64>()
         < 1e-4 * values[count - 1];
     let rough_basis = if !T::IS_SINGLE && is_resolved && mixed_flops < plain_flops {
         Basis::single(context, &basis.space, rows)?
     } else {
         None
     };
-    let flops = if rough_basis.is_some() {
-        mixed_flops
-    } else {
-        plain_flops
-    };
+    let flops = if rough_basis.is_some() { mixed_flops } else { plain_flops };
     if flops > job.tiles_flops::<T>(plan.entry_flops, count) * T::FLOP_PRICE {
         return Ok(None);
     }
 
-    let mut rough = rough_basis
-        .as_ref()
-        .map(|basis| plan.operator(basis))
-        .transpose()?;
-    let mut exact = if rough.is_some() {
-        Tiled::new(context, basis, 0.0, 0.0)?
-    } else {
-        plan.operator(basis)?
-    };
+    let mut rough = rough_basis.as_ref().map(|basis| plan.operator(basis)).transpose()?;
+    let mut exact =
+        if rough.is_some() { Tiled::new(context, basis, 0.0, 0.0)? } else { plan.operator(basis)? };
     let guess = Approximation {
         factor: factor.features.features(),
         axes: factor.axes.vectors.as_ref(),
@@ -98,10 +83,7 @@ pub fn solve<T: Real>(
         &job.request,
         &guess,
     )?;
-    Ok(pairs.map(|pairs| Solution {
-        pairs,
-        centring: exact.centring().clone(),
-    }))
+    Ok(pairs.map(|pairs| Solution { pairs, centring: exact.centring().clone() }))
 }
 
 impl<'a> Plan<'a> {
@@ -158,9 +140,7 @@ impl<'a> Plan<'a> {
 
     fn operator<'b, T: Real>(&self, basis: &'b Basis<T>) -> Result<Tiled<'b, T>> {
         let wanted = self.budget.min(Tiled::<T>::bytes(self.job.n));
-        let room = self
-            .job
-            .room(davidson::bytes(self.job.n, self.block), wanted)?;
+        let room = self.job.room(davidson::bytes(self.job.n, self.block), wanted)?;
         Tiled::new(self.job.context, basis, self.budget, room)
     }
 }

@@ -86,9 +86,7 @@ impl<'a> PivotedCholesky<'a> {
     pub fn error(&self) -> (f64, f64) {
         let errors = self.remainders.iter().zip(&self.diagonal);
         let errors = errors.map(|(remainder, whole)| remainder.abs() + 2.0 * f64::EPSILON * whole);
-        errors.fold((0.0, 0.0), |(sum, largest), error| {
-            (sum + error, error.max(largest))
-        })
+        errors.fold((0.0, 0.0), |(sum, largest), error| (sum + error, error.max(largest)))
     }
 
     /// Adds a block of columns. False once the factor is full, or exact to rounding.
@@ -114,19 +112,11 @@ impl<'a> PivotedCholesky<'a> {
     fn draw(&mut self, count: usize) -> Vec<usize> {
         let mut total = 0.0;
         let running_total = |(&remainder, whole): (&f64, &f64)| {
-            total += if remainder > EXHAUSTED_SHARE * whole {
-                remainder
-            } else {
-                0.0
-            };
+            total += if remainder > EXHAUSTED_SHARE * whole { remainder } else { 0.0 };
             total
         };
-        let totals: Vec<f64> = self
-            .remainders
-            .iter()
-            .zip(&self.diagonal)
-            .map(running_total)
-            .collect();
+        let totals: Vec<f64> =
+            self.remainders.iter().zip(&self.diagonal).map(running_total).collect();
         let points = (0..count).map(|_| self.rng.f64() * total);
         let draws = points.map(|point| totals.partition_point(|&total| total <= point));
         let mut draws: Vec<usize> = draws.filter(|&row| row < totals.len()).collect();
@@ -149,12 +139,7 @@ impl<'a> PivotedCholesky<'a> {
         let mut values = vec![0.0; count * count];
         let mut remainder = space.tile(&block, &block, &mut values);
         let weights = self.pivot_weights(draws);
-        multiply(
-            remainder.rb_mut(),
-            Accum::Add,
-            weights.transpose(),
-            (-&weights).as_ref(),
-        );
+        multiply(remainder.rb_mut(), Accum::Add, weights.transpose(), (-&weights).as_ref());
 
         let floor = |row: usize| {
             (REDUNDANT_SHARE * self.remainders[row]).max(EXHAUSTED_SHARE * self.diagonal[row] / 2.0)
@@ -163,13 +148,7 @@ impl<'a> PivotedCholesky<'a> {
         while let Some(best) = (0..count)
             .filter(|&at| remainder[(at, at)] > floor(draws[at]) && !order.contains(&at))
             // Near ties go to the first, so that rounding cannot change the choice.
-            .reduce(|a, b| {
-                if remainder[(b, b)] > 1.01 * remainder[(a, a)] {
-                    b
-                } else {
-                    a
-                }
-            })
+            .reduce(|a, b| if remainder[(b, b)] > 1.01 * remainder[(a, a)] { b } else { a })
         {
             let mut column = linalg::column(remainder.rb(), best).to_vec();
             linalg::scale(&mut column, remainder[(best, best)].sqrt().recip());
@@ -191,10 +170,8 @@ impl<'a> PivotedCholesky<'a> {
         corner: MatRef<'_, f64>,
     ) -> Result<()> {
         let (rank, count, n) = (self.rank(), pivots.len(), self.rows.len());
-        let pivot_block = self
-            .basis
-            .space
-            .pack(&self.rows.select(pivots.iter().copied())?, 0..count)?;
+        let pivot_block =
+            self.basis.space.pack(&self.rows.select(pivots.iter().copied())?, 0..count)?;
         let (weights, inverse) = (self.pivot_weights(pivots), invert_lower(corner));
         let price = |rank| Self::flops(n, rank, self.basis.entry_flops());
         let flops = price(rank + count) - price(rank);

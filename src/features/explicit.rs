@@ -36,11 +36,8 @@ impl Explicit {
         let strips: Vec<_> = pieces(count, 2 * TILE).collect();
         context.begin("covariance", strips.len());
         let start = || Ok(Mat::zeros(width, width));
-        let parts = context.fold(
-            Self::flops(count, width),
-            strips.len(),
-            start,
-            |sum, index| {
+        let parts =
+            context.fold(Self::flops(count, width), strips.len(), start, |sum, index| {
                 add_scatter(
                     sum.as_mut(),
                     1.0,
@@ -48,16 +45,8 @@ impl Explicit {
                 );
                 context.advance(1);
                 Ok(())
-            },
-        )?;
-        Ok(Self {
-            features,
-            moments: Moments {
-                count,
-                mean,
-                scatter: sum_in_order(parts),
-            },
-        })
+            })?;
+        Ok(Self { features, moments: Moments { count, mean, scatter: sum_in_order(parts) } })
     }
 
     /// The rows themselves as features. They must be packed with no sparse part.
@@ -82,29 +71,16 @@ impl Explicit {
 
     /// The eigenpairs of the scatter.
     pub fn axes(&self, context: &Context, wanted: Components) -> Result<Eigenpairs> {
-        dense::solve_cheaply(
-            context,
-            self.moments.scatter.clone(),
-            wanted,
-            self.moments.scale(),
-        )
+        dense::solve_cheaply(context, self.moments.scatter.clone(), wanted, self.moments.scale())
     }
 
     /// The centring of F·Fᵀ − `deficit`.
     pub fn centring(&self, context: &Context, deficit: f64) -> Result<Centring> {
         let mean = &self.moments.mean;
-        let (offsets, overall) = (
-            product(context, self.features(), as_column(mean))?,
-            linalg::dot(mean, mean),
-        );
-        let row_means = offsets
-            .col_as_slice(0)
-            .iter()
-            .map(|offset| offset + (overall - deficit));
-        Ok(Centring {
-            row_means: row_means.collect(),
-            scale: self.moments.scale(),
-        })
+        let (offsets, overall) =
+            (product(context, self.features(), as_column(mean))?, linalg::dot(mean, mean));
+        let row_means = offsets.col_as_slice(0).iter().map(|offset| offset + (overall - deficit));
+        Ok(Centring { row_means: row_means.collect(), scale: self.moments.scale() })
     }
 
     /// The wanted eigenpairs of Kc, from those of the scatter. Null ones get any vectors that
@@ -131,10 +107,8 @@ impl Explicit {
             self.features(),
             weights.as_ref(),
         )?;
-        let mut known = values
-            .iter()
-            .take_while(|&&value| value > ORTHOGONAL_SHARE * values[0])
-            .count();
+        let mut known =
+            values.iter().take_while(|&&value| value > ORTHOGONAL_SHARE * values[0]).count();
         let mut rng = Rng::with_seed(0);
         while known < count {
             let end = count.min(known + 32);

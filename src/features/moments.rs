@@ -20,11 +20,7 @@ pub struct Moments {
 
 impl Moments {
     pub fn empty(width: usize) -> Self {
-        Self {
-            count: 0,
-            mean: vec![0.0; width],
-            scatter: Mat::zeros(width, width),
-        }
+        Self { count: 0, mean: vec![0.0; width], scatter: Mat::zeros(width, width) }
     }
 
     /// Adds rows of features, which it centres in place.
@@ -44,11 +40,7 @@ impl Moments {
         add_scaled(&mut gap, -1.0, &self.mean);
         let total = self.count.saturating_add(count);
         let share = count as f64 / total.max(1) as f64;
-        add_scatter(
-            self.scatter.as_mut(),
-            self.count as f64 * share,
-            as_column(&gap).transpose(),
-        );
+        add_scatter(self.scatter.as_mut(), self.count as f64 * share, as_column(&gap).transpose());
         add_scaled(&mut self.mean, share, &gap);
         self.count = total;
     }

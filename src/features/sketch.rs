@@ -47,11 +47,7 @@ impl Sums {
     pub fn outside_span(&self) -> f64 {
         let scale = self.moments.scale();
         let outside = self.diagonal - scale.removed - scale.trace;
-        if outside > scale.noise(self.diagonal) {
-            outside
-        } else {
-            0.0
-        }
+        if outside > scale.noise(self.diagonal) { outside } else { 0.0 }
     }
 
     /// The summed squared distances of the rows from the centre.
@@ -64,10 +60,7 @@ impl Whitening {
     /// Refuses a number of landmarks whose matrices cannot fit in memory.
     pub fn require_memory(context: &Context, landmarks: usize) -> Result<()> {
         let copies = 8 + context.threads_for(f64::INFINITY);
-        memory::require(
-            8.0 * copies as f64 * (landmarks as f64).powi(2),
-            FEWER_LANDMARKS,
-        )
+        memory::require(8.0 * copies as f64 * (landmarks as f64).powi(2), FEWER_LANDMARKS)
     }
 
     pub fn new(context: &Context, space: &Space, landmarks: &Rows<'_>) -> Result<Self> {
@@ -77,16 +70,10 @@ impl Whitening {
         let (factor, pivots) = (cholesky.factor(), cholesky.pivots.clone());
         if pivots.is_empty() {
             // Every landmark is the origin of feature space, so the one feature is always 0.
-            return Ok(Self {
-                pivots: vec![0],
-                inverse: Mat::zeros(1, 1),
-            });
+            return Ok(Self { pivots: vec![0], inverse: Mat::zeros(1, 1) });
         }
         let lower = Mat::from_fn(pivots.len(), pivots.len(), |i, j| factor[(pivots[i], j)]);
-        Ok(Self {
-            pivots,
-            inverse: invert_lower(lower.as_ref()),
-        })
+        Ok(Self { pivots, inverse: invert_lower(lower.as_ref()) })
     }
 
     pub fn rank(&self) -> usize {
@@ -94,11 +81,7 @@ impl Whitening {
     }
 
     pub fn fits(&self, landmarks: usize, sums: &Sums) -> bool {
-        let widths = [
-            self.inverse.nrows(),
-            sums.moments.mean.len(),
-            sums.moments.scatter.nrows(),
-        ];
+        let widths = [self.inverse.nrows(), sums.moments.mean.len(), sums.moments.scatter.nrows()];
         self.rank() > 0
             && widths == [self.rank(); 3]
             && self.pivots.iter().all(|&pivot| pivot < landmarks)
@@ -113,47 +96,32 @@ impl Whitening {
         rows: &Rows<'_>,
     ) -> Result<Sums> {
         let (rank, blocks) = (self.rank(), rows.len().div_ceil(TILE));
-        let basis = Basis::<f64>::new(
-            context,
-            space,
-            &landmarks.select(self.pivots.iter().copied())?,
-        )?;
+        let basis =
+            Basis::<f64>::new(context, space, &landmarks.select(self.pivots.iter().copied())?)?;
         let flops = rows.len() as f64 * rank as f64 * (basis.entry_flops() + 2.0 * rank as f64);
         context.begin("landmark features", blocks);
         let start = || {
-            let sums = Sums {
-                moments: Moments::empty(rank),
-                diagonal: 0.0,
-            };
+            let sums = Sums { moments: Moments::empty(rank), diagonal: 0.0 };
             Ok((sums, Buffer::zeros(2 * TILE * rank)?))
         };
         let parts = context.fold(flops, blocks, start, |(sums, scratch), index| {
             let block = space.pack(rows, tile_range(index, rows.len()))?;
             let (values, features) = scratch.split_at_mut(TILE * rank);
-            for (landmarks, out) in basis
-                .blocks
-                .iter()
-                .zip(values.chunks_mut(block.len() * TILE))
-            {
+            for (landmarks, out) in basis.blocks.iter().zip(values.chunks_mut(block.len() * TILE)) {
                 space.tile(&block, landmarks, out);
             }
-            let (values, mut features) = (
-                matrix_mut(values, block.len(), rank),
-                matrix_mut(features, block.len(), rank),
-            );
+            let (values, mut features) =
+                (matrix_mut(values, block.len(), rank), matrix_mut(features, block.len(), rank));
             times_lower_transposed(features.rb_mut(), values.rb(), self.inverse.as_ref());
             sums.moments.add(features);
             sums.diagonal += space.diagonal(&block).sum::<f64>();
             context.advance(1);
             Ok(())
         })?;
-        let total = parts
-            .into_iter()
-            .map(|(sums, _)| sums)
-            .reduce(|mut total, part| {
-                total.merge(&part);
-                total
-            });
+        let total = parts.into_iter().map(|(sums, _)| sums).reduce(|mut total, part| {
+            total.merge(&part);
+            total
+        });
         Ok(total.expect("a fold has at least one lane"))
     }
 
@@ -167,11 +135,7 @@ impl Whitening {
         let on_pivots = product(context, self.inverse.transpose(), vectors)?;
         let mut weights = Mat::zeros(landmarks, vectors.ncols());
         for j in 0..vectors.ncols() {
-            for (&pivot, &weight) in self
-                .pivots
-                .iter()
-                .zip(linalg::column(on_pivots.as_ref(), j))
-            {
+            for (&pivot, &weight) in self.pivots.iter().zip(linalg::column(on_pivots.as_ref(), j)) {
                 weights[(pivot, j)] = weight;
             }
         }

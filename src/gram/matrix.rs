@@ -21,9 +21,7 @@ pub fn lower_triangle(context: &Context, source: &dyn TileSource<f64>) -> Result
                 context.check()?;
                 source.fill(i, j, &mut tile)?;
                 let tile = matrix_mut(&mut tile, rows.len(), width);
-                matrix_mut(strip, n, width)
-                    .get_mut(rows, ..)
-                    .copy_from(tile);
+                matrix_mut(strip, n, width).get_mut(rows, ..).copy_from(tile);
             }
             context.advance(1);
             Ok(())
@@ -45,14 +43,10 @@ pub fn centre(context: &Context, matrix: &mut Columns, n: usize) -> Result<Centr
         }
         Ok(sums)
     })?;
-    let mut means: Vec<f64> = (0..n)
-        .map(|i| parts.iter().map(|sums| sums[i]).sum::<f64>() / n as f64)
-        .collect();
-    let centring = Centring::new(
-        means.clone(),
-        lower.diagonal().column_vector().sum(),
-        f64::EPSILON,
-    )?;
+    let mut means: Vec<f64> =
+        (0..n).map(|i| parts.iter().map(|sums| sums[i]).sum::<f64>() / n as f64).collect();
+    let centring =
+        Centring::new(means.clone(), lower.diagonal().column_vector().sum(), f64::EPSILON)?;
     let half_mean = linalg::as_column(&means).sum() / (2 * n) as f64;
     for mean in &mut means {
         *mean -= half_mean;

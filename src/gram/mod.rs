@@ -73,14 +73,7 @@ impl Centring {
         if !(sum + trace + removed).is_finite() {
             return Err(Error::overflow());
         }
-        Ok(Self {
-            row_means,
-            scale: Scale {
-                trace: trace - sum,
-                epsilon,
-                removed,
-            },
-        })
+        Ok(Self { row_means, scale: Scale { trace: trace - sum, epsilon, removed } })
     }
 }
 
@@ -93,9 +86,5 @@ fn centred_product<T: Real>(
     centre_columns(centred.as_mut());
     let mut images = convert(multiply(convert(centred.as_ref()).as_ref())?.as_ref());
     centre_columns(images.as_mut());
-    if linalg::is_finite(images.as_ref()) {
-        Ok(images)
-    } else {
-        Err(Error::overflow())
-    }
+    if linalg::is_finite(images.as_ref()) { Ok(images) } else { Err(Error::overflow()) }
 }

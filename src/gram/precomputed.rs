@@ -40,37 +40,20 @@ impl<'a> Precomputed<'a> {
         let (row_means, diagonal): (Vec<f64>, Vec<f64>) =
             strips.iter().flat_map(|(rows, _)| rows).copied().unzip();
         let column_mean = |j: usize| strips.iter().map(|(_, sums)| sums[j]).sum::<f64>() / n as f64;
-        let epsilon = if matrix.is_single() {
-            <f32 as Real>::EPSILON
-        } else {
-            f64::EPSILON
-        };
-        let centring = Centring::new(
-            (0..n).map(column_mean).collect(),
-            as_column(&diagonal).sum(),
-            epsilon,
-        )?;
+        let epsilon = if matrix.is_single() { <f32 as Real>::EPSILON } else { f64::EPSILON };
+        let centring =
+            Centring::new((0..n).map(column_mean).collect(), as_column(&diagonal).sum(), epsilon)?;
         let mean = as_column(&row_means).sum() / n as f64;
         let row_offsets: Vec<f64> = row_means.iter().map(|row_mean| row_mean - mean).collect();
 
         // Loose enough for a matrix that was rounded to six digits on its way here.
         let centred_diagonal =
             (0..n).map(|i| (diagonal[i] - row_offsets[i] - centring.row_means[i]).abs());
-        let largest = as_column(&diagonal)
-            .norm_max()
-            .max(as_column(&row_means).norm_max());
+        let largest = as_column(&diagonal).norm_max().max(as_column(&row_means).norm_max());
         let asymmetry = 1e-5 * centred_diagonal.fold(0.0, f64::max) + 2e-6 * largest;
-        let source = Self {
-            matrix,
-            row_offsets,
-            centring,
-            asymmetry,
-        };
+        let source = Self { matrix, row_offsets, centring, asymmetry };
         // Distances have a constant diagonal, and need no eigenvalues to be recognised.
-        if diagonal
-            .iter()
-            .all(|entry| (entry - diagonal[0]).abs() <= asymmetry)
-        {
+        if diagonal.iter().all(|entry| (entry - diagonal[0]).abs() <= asymmetry) {
             source.require_positive_trace()?;
         }
         Ok(source)
@@ -119,14 +102,9 @@ impl<T: Real> TileSource<T> for Precomputed<'_> {
     }
 
     fn fill(&self, i: usize, j: usize, out: &mut [T]) -> Result<()> {
-        let (rows, columns) = (
-            tile_range(i, self.matrix.len()),
-            tile_range(j, self.matrix.len()),
-        );
+        let (rows, columns) = (tile_range(i, self.matrix.len()), tile_range(j, self.matrix.len()));
         let mut lower = vec![[0.0; TILE]; rows.len()];
-        rows.clone()
-            .zip(&mut lower)
-            .for_each(|(row, values)| self.read_centred(row, j, values));
+        rows.clone().zip(&mut lower).for_each(|(row, values)| self.read_centred(row, j, values));
         let mut upper = [0.0; TILE];
         for (at, (column, out)) in columns.zip(out.chunks_exact_mut(rows.len())).enumerate() {
             self.read_centred(column, i, &mut upper);

@@ -19,24 +19,14 @@ impl<'a, T: Real> Products<'a, T> {
         // The rows are read twice, and Xᵀ·V is cleared and summed.
         let per_vector =
             2.0 * basis.axis_flops() + 2.0 * COPY_FLOPS * basis.space.frame.width() as f64;
-        PassCost {
-            fixed: 10.0 * basis.axis_flops(),
-            per_vector,
-        }
+        PassCost { fixed: 10.0 * basis.axis_flops(), per_vector }
     }
 
     pub fn new(context: &Context, basis: &'a Basis<T>) -> Result<Self> {
         let weights = Mat::from_fn(basis.len(), 1, |_, _| T::narrow(1.0 / basis.len() as f64));
         let means = times_kernel(context, basis, weights.as_ref())?;
-        let means = means
-            .col_as_slice(0)
-            .iter()
-            .map(|mean| mean.widen())
-            .collect();
-        Ok(Self {
-            basis,
-            centring: Centring::new(means, basis.trace(), T::EPSILON)?,
-        })
+        let means = means.col_as_slice(0).iter().map(|mean| mean.widen()).collect();
+        Ok(Self { basis, centring: Centring::new(means, basis.trace(), T::EPSILON)? })
     }
 }
 
@@ -59,9 +49,7 @@ impl<T: Real> Operator for Products<'_, T> {
 
     fn apply(&mut self, context: &Context, vectors: MatRef<'_, f64>) -> Result<Mat<f64>> {
         context.begin("pass over the rows", 1);
-        centred_product(vectors, |centred| {
-            times_kernel(context, self.basis, centred)
-        })
+        centred_product(vectors, |centred| times_kernel(context, self.basis, centred))
     }
 
     fn scale(&self) -> Scale {

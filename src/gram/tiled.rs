@@ -51,14 +51,8 @@ impl<'a, T: Real> Tiled<'a, T> {
     /// The price of a later pass, when `budget` bytes of tiles are kept.
     pub fn price(order: usize, entry_flops: f64, budget: f64) -> PassCost {
         let entries = (order as f64).powi(2) / 2.0;
-        let (stored, kept) = (
-            PassCost::stored(entries),
-            (budget / Self::bytes(order)).min(1.0),
-        );
-        PassCost {
-            fixed: kept * stored.fixed + (1.0 - kept) * entries * entry_flops,
-            ..stored
-        }
+        let (stored, kept) = (PassCost::stored(entries), (budget / Self::bytes(order)).min(1.0));
+        PassCost { fixed: kept * stored.fixed + (1.0 - kept) * entries * entry_flops, ..stored }
     }
 
     /// Keeps up to `room` bytes of tiles. Solvers plan by `budget`, which unlike the room does not
@@ -92,24 +86,16 @@ impl<'a, T: Real> Tiled<'a, T> {
         context.begin("kernel pass", tile_count(n));
         let flops = self.pass_cost.of(operands[0].ncols());
         let mut lanes = context.map(flops, self.lanes.iter_mut().enumerate(), |(lane, kept)| {
-            let mut sums: Vec<_> = operands
-                .iter()
-                .map(|v| PartialProduct::zeros(n, v.ncols()))
-                .collect();
-            let (indices, mut slots) = (
-                (lane..tile_count(n)).step_by(lane_count),
-                kept.chunks_exact_mut(slot_len(n)),
-            );
-            let mut spare = Buffer::zeros(if slots.len() < indices.len() {
-                slot_len(n)
-            } else {
-                0
-            })?;
+            let mut sums: Vec<_> =
+                operands.iter().map(|v| PartialProduct::zeros(n, v.ncols())).collect();
+            let (indices, mut slots) =
+                ((lane..tile_count(n)).step_by(lane_count), kept.chunks_exact_mut(slot_len(n)));
+            let mut spare =
+                Buffer::zeros(if slots.len() < indices.len() { slot_len(n) } else { 0 })?;
             for index in indices {
                 context.check()?;
-                let (values, is_ready) = slots
-                    .next()
-                    .map_or((&mut spare[..], false), |slot| (slot, !is_first));
+                let (values, is_ready) =
+                    slots.next().map_or((&mut spare[..], false), |slot| (slot, !is_first));
                 let (i, j) = tile_position(index);
                 if !is_ready {
                     source.fill(i, j, values)?;
@@ -130,11 +116,7 @@ impl<'a, T: Real> Tiled<'a, T> {
                 }
                 context.advance(1);
             }
-            Ok(sums
-                .into_iter()
-                .map(PartialProduct::total)
-                .collect::<Vec<_>>()
-                .into_iter())
+            Ok(sums.into_iter().map(PartialProduct::total).collect::<Vec<_>>().into_iter())
         })?;
         Ok(operands
             .iter()
@@ -145,10 +127,7 @@ impl<'a, T: Real> Tiled<'a, T> {
 
 impl<T: Real> PartialProduct<T> {
     fn zeros(order: usize, width: usize) -> Self {
-        Self {
-            direct: Mat::zeros(order, width),
-            mirrored: Mat::zeros(width, order),
-        }
+        Self { direct: Mat::zeros(order, width), mirrored: Mat::zeros(width, order) }
     }
 
     fn total(mut self) -> Mat<T> {
@@ -174,10 +153,7 @@ impl<T: Real> Operator for Tiled<'_, T> {
             let n = self.order();
             let ones = Mat::from_fn(n, 1, |_, _| T::narrow(1.0));
             let mut products = self.pass(context, &[centred, ones.as_ref()])?;
-            let means = products[1]
-                .col_as_slice(0)
-                .iter()
-                .map(|sum| sum.widen() / n as f64);
+            let means = products[1].col_as_slice(0).iter().map(|sum| sum.widen() / n as f64);
             self.centring = Centring::new(means.collect(), self.source.trace(), T::EPSILON)?;
             Ok(products.remove(0))
         })

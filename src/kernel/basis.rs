@@ -32,26 +32,14 @@ impl Basis<f32> {
 impl<T: Real> Basis<T> {
     pub fn new(context: &Context, space: &Space, rows: &Rows<'_>) -> Result<Self> {
         let dense_values = rows.len() as f64 * space.frame.dense_width() as f64;
-        let sparse_values = if space.frame.has_sparse_part() {
-            rows.stored_values() as f64
-        } else {
-            0.0
-        };
-        memory::require(
-            size_of::<T>() as f64 * dense_values + 32.0 * sparse_values,
-            FEWER_ROWS,
-        )?;
+        let sparse_values =
+            if space.frame.has_sparse_part() { rows.stored_values() as f64 } else { 0.0 };
+        memory::require(size_of::<T>() as f64 * dense_values + 32.0 * sparse_values, FEWER_ROWS)?;
         let flops = COPY_FLOPS * (2.0 * dense_values + 20.0 * sparse_values);
-        let blocks: Vec<Block<T>> = context.map(flops, pieces(rows.len(), TILE), |range| {
-            space.pack(rows, range)
-        })?;
+        let blocks: Vec<Block<T>> =
+            context.map(flops, pieces(rows.len(), TILE), |range| space.pack(rows, range))?;
         let entry_flops = blocks[0].dot_flops() + space.kernel.finish_flops();
-        Ok(Self {
-            space: space.clone(),
-            blocks,
-            len: rows.len(),
-            entry_flops,
-        })
+        Ok(Self { space: space.clone(), blocks, len: rows.len(), entry_flops })
     }
 
     pub fn len(&self) -> usize {
@@ -69,9 +57,7 @@ impl<T: Real> Basis<T> {
     }
 
     pub fn diagonal(&self) -> impl Iterator<Item = f64> {
-        self.blocks
-            .iter()
-            .flat_map(|block| self.space.diagonal(block))
+        self.blocks.iter().flat_map(|block| self.space.diagonal(block))
     }
 
     /// Room for one tile between `n_queries` rows and a block of this basis.
@@ -89,9 +75,7 @@ impl<T: Real> Basis<T> {
         if queries.len() >= TILE / 2 {
             self.space.tile(queries, &self.blocks[index], scratch)
         } else {
-            self.space
-                .tile(&self.blocks[index], queries, scratch)
-                .transpose_mut()
+            self.space.tile(&self.blocks[index], queries, scratch).transpose_mut()
         }
     }
 
@@ -108,12 +92,7 @@ impl<T: Real> Basis<T> {
         let start = || Ok((Mat::zeros(height, width), self.scratch(height)?));
         let parts = context.fold(flops, self.blocks.len(), start, |(sum, scratch), index| {
             let weights = coefficients.get(tile_range(index, self.len), ..);
-            multiply(
-                sum.as_mut(),
-                Accum::Add,
-                self.tile(queries, index, scratch).rb(),
-                weights,
-            );
+            multiply(sum.as_mut(), Accum::Add, self.tile(queries, index, scratch).rb(), weights);
             Ok(())
         })?;
         Ok(sum_in_order(parts.into_iter().map(|(sum, _)| sum)))
@@ -137,11 +116,9 @@ impl<T: Real> Basis<T> {
         compute: impl Fn(&Block<T>) -> Result<Mat<T>> + Sync,
     ) -> Result<Mat<T>> {
         let mut out = Mat::zeros(self.len, width);
-        context.for_each(
-            flops,
-            self.strips(out.as_mut()).into_iter(),
-            |(block, mut strip)| compute(block).map(|values| strip.copy_from(values)),
-        )?;
+        context.for_each(flops, self.strips(out.as_mut()).into_iter(), |(block, mut strip)| {
+            compute(block).map(|values| strip.copy_from(values))
+        })?;
         Ok(out)
     }
 
@@ -159,12 +136,7 @@ impl<T: Real> Basis<T> {
     /// rows·axesᵀ, where each row of `axes` is a vector in the frame's coordinates.
     pub fn project(&self, context: &Context, axes: MatRef<'_, T>) -> Result<Mat<T>> {
         let flops = self.axis_flops() * (axes.nrows() + 4) as f64;
-        self.stack(
-            context,
-            flops,
-            axes.nrows(),
-            |block| Ok(block.project(axes)),
-        )
+        self.stack(context, flops, axes.nrows(), |block| Ok(block.project(axes)))
     }
 
     /// weightsᵀ·rows: one vector in the frame's coordinates for each column of `weights`.
@@ -172,10 +144,7 @@ impl<T: Real> Basis<T> {
         let (count, width) = (weights.ncols(), self.space.frame.width());
         let flops = self.axis_flops() * (count + 4) as f64;
         let values = context.threads_for(flops) as f64 * (count + 8) as f64 * width as f64;
-        memory::require(
-            size_of::<T>() as f64 * values,
-            "use fewer components or columns",
-        )?;
+        memory::require(size_of::<T>() as f64 * values, "use fewer components or columns")?;
         let start = || Ok(Mat::zeros(count, width));
         let parts = context.fold(flops, self.blocks.len(), start, |sum, index| {
             self.blocks[index]

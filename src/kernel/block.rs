@@ -65,10 +65,7 @@ impl<T: Real> Block<T> {
             }
         }
         // With room to add two of them, no dot product or distance can overflow.
-        if !squared_norms
-            .iter()
-            .all(|&norm| (norm * T::narrow(4.0)).widen().is_finite())
-        {
+        if !squared_norms.iter().all(|&norm| (norm * T::narrow(4.0)).widen().is_finite()) {
             return Err(Error::overflow());
         }
         let postings = frame.has_sparse_part().then(|| Postings::new(&sparse));
@@ -80,12 +77,7 @@ impl<T: Real> Block<T> {
             }
             raw = Some(Raw { dense, sparse });
         }
-        Ok(Self {
-            dense,
-            sparse: postings,
-            squared_norms,
-            raw,
-        })
+        Ok(Self { dense, sparse: postings, squared_norms, raw })
     }
 
     pub fn len(&self) -> usize {
@@ -117,12 +109,7 @@ impl<T: Real> Block<T> {
             linalg::add_scatter(tile.rb_mut(), T::narrow(1.0), self.dense().transpose());
             linalg::mirror_lower(tile);
         } else {
-            multiply(
-                tile,
-                Accum::Replace,
-                self.dense(),
-                other.dense().transpose(),
-            );
+            multiply(tile, Accum::Replace, self.dense(), other.dense().transpose());
         }
         if let (Some(mine), Some(theirs)) = (&self.sparse, &other.sparse) {
             mine.add_dots(theirs, self.len(), out);
@@ -165,12 +152,7 @@ impl<T: Real> Block<T> {
     pub fn project(&self, axes: MatRef<'_, T>) -> Mat<T> {
         let (dense_axes, sparse_axes) = axes.split_at_col(self.dense().ncols());
         let mut out = Mat::zeros(self.len(), axes.nrows());
-        multiply(
-            out.as_mut(),
-            Accum::Replace,
-            self.dense(),
-            dense_axes.transpose(),
-        );
+        multiply(out.as_mut(), Accum::Replace, self.dense(), dense_axes.transpose());
         if let Some(postings) = &self.sparse {
             let mut by_row = Mat::zeros(axes.nrows(), self.len());
             postings.add_projection(sparse_axes, by_row.as_mut());
@@ -182,12 +164,7 @@ impl<T: Real> Block<T> {
     /// `out += weightsᵀ·rows`: each row of `out` gains a weighted sum of these rows.
     pub fn add_weighted(&self, weights: MatRef<'_, T>, out: MatMut<'_, T>) {
         let (mut dense_out, sparse_out) = out.split_at_col_mut(self.dense().ncols());
-        multiply(
-            dense_out.rb_mut(),
-            Accum::Add,
-            weights.transpose(),
-            self.dense(),
-        );
+        multiply(dense_out.rb_mut(), Accum::Add, weights.transpose(), self.dense());
         if let Some(postings) = &self.sparse {
             postings.add_weighted(linalg::convert(weights.transpose()).as_ref(), sparse_out);
         }
@@ -196,10 +173,7 @@ impl<T: Real> Block<T> {
 
 impl Raw {
     fn squared_distance(&self, row: usize, other: &Self, other_row: usize, width: usize) -> f64 {
-        let (a, b) = (
-            &self.dense[row * width..][..width],
-            &other.dense[other_row * width..],
-        );
+        let (a, b) = (&self.dense[row * width..][..width], &other.dense[other_row * width..]);
         let dense: f64 = a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum();
         match self.sparse.nrows() {
             0 => dense,
@@ -213,8 +187,7 @@ impl Raw {
 fn shift_and_square(values: &mut [f64], shift: &[f64]) -> f64 {
     linalg::add_scaled(values, -1.0, shift);
     let (fours, rest) = values.as_chunks::<4>();
-    let sums = fours.iter().fold([0.0; 4], |sums, x| {
-        std::array::from_fn(|i| sums[i] + x[i] * x[i])
-    });
+    let sums =
+        fours.iter().fold([0.0; 4], |sums, x| std::array::from_fn(|i| sums[i] + x[i] * x[i]));
     sums.iter().sum::<f64>() + rest.iter().map(|x| x * x).sum::<f64>()
 }

@@ -1,8 +1,5 @@
 //! The kernel functions on vectors of dot products, for whichever instruction set is chosen.
-#![allow(
-    clippy::inline_always,
-    reason = "code takes its instruction set from its caller"
-)]
+#![allow(clippy::inline_always, reason = "code takes its instruction set from its caller")]
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
@@ -65,11 +62,7 @@ const SINGLE: ExpConstants = ExpConstants {
     rounder: ((3_u64 << 22) + 127) as f64,
     ln2: [0.693_359_375, -2.121_944_400_546_905_7e-4],
     underflow: -50.0,
-    polynomial: &[
-        [0.0, 1.392_618_4e-3],
-        [8.363_179e-3, 4.166_655_5e-2],
-        [0.166_665_77, 0.5],
-    ],
+    polynomial: &[[0.0, 1.392_618_4e-3], [8.363_179e-3, 4.166_655_5e-2], [0.166_665_77, 0.5]],
 };
 
 /// eˣ − `minus` for x ≤ 0, where `minus` is 0 or 1. With eˣ = 2ᵏ·(1 + p), it is
@@ -117,11 +110,7 @@ fn map<T: Real, S: Simd>(
         if is_short {
             padded[..chunk.len()].copy_from_slice(chunk);
         }
-        let group = if is_short {
-            &mut padded[..4 * lanes]
-        } else {
-            &mut chunk[..4 * lanes]
-        };
+        let group = if is_short { &mut padded[..4 * lanes] } else { &mut chunk[..4 * lanes] };
         let results = function(load(simd, group), index * 4 * lanes);
         each!(i => results[i].store_slice(&mut group[i * lanes..][..lanes]));
         if is_short {
@@ -150,10 +139,7 @@ pub fn rbf<T: Real>(level: Level, tile: &mut [T], norms: [&[T]; 2], gamma: T, mi
     let [row_norms, column_norms] = norms;
     // A whole number of groups long, whatever the number of rows.
     let mut row_terms = [T::default(); crate::tuning::TILE];
-    row_terms
-        .iter_mut()
-        .zip(row_norms)
-        .for_each(|(term, &norm)| *term = gamma * norm);
+    row_terms.iter_mut().zip(row_norms).for_each(|(term, &norm)| *term = gamma * norm);
     dispatch!(level, simd => {
         for (column, &norm) in tile.chunks_exact_mut(row_norms.len()).zip(column_norms) {
             let column_term = gamma * norm;
@@ -221,9 +207,7 @@ mod tests {
 
     /// Negative numbers from 1e-12 to `largest`; the odd count leaves a short last group.
     fn magnitudes(largest: f64) -> Vec<f64> {
-        (0..=20_002)
-            .map(|i| -1e-12 * (largest / 1e-12).powf(f64::from(i) / 20_002.0))
-            .collect()
+        (0..=20_002).map(|i| -1e-12 * (largest / 1e-12).powf(f64::from(i) / 20_002.0)).collect()
     }
 
     fn functions_are_accurate<T: Real>(largest: f64) {
@@ -233,19 +217,12 @@ mod tests {
         assert!(worst_error(&x, |level, v| exp(level, v, one, zero), f64::exp) <= 1.5);
         assert!(worst_error(&x, |level, v| exp(level, v, one, one), f64::exp_m1) <= 2.0);
         assert!(
-            worst_error(
-                &both_signs,
-                |level, v| sigmoid(level, v, one, zero),
-                f64::tanh
-            ) <= 3.0
+            worst_error(&both_signs, |level, v| sigmoid(level, v, one, zero), f64::tanh) <= 3.0
         );
         let shifted: Vec<f64> = x.iter().map(|x| x - 1.0).collect();
         assert!(
-            worst_error(
-                &shifted,
-                |level, v| poly(level, v, one, zero, 5.0),
-                |x| x.powf(5.0)
-            ) <= 3.0
+            worst_error(&shifted, |level, v| poly(level, v, one, zero, 5.0), |x| x.powf(5.0))
+                <= 3.0
         );
     }
 

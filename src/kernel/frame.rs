@@ -31,32 +31,19 @@ impl Frame {
         let dense_columns = rows.is_sparse().then(|| well_filled_columns(rows));
         let dense_columns = dense_columns.filter(|columns| columns.len() < rows.width());
         let dense_width = dense_columns.as_ref().map_or(rows.width(), Vec::len);
-        Self {
-            n_features: rows.width(),
-            dense_columns,
-            shift: vec![0.0; dense_width],
-            unit_rows,
-        }
+        Self { n_features: rows.width(), dense_columns, shift: vec![0.0; dense_width], unit_rows }
     }
 
     /// All columns dense, with this shift.
     pub fn shifted_by(shift: Vec<f64>) -> Self {
-        Self {
-            n_features: shift.len(),
-            dense_columns: None,
-            shift,
-            unit_rows: false,
-        }
+        Self { n_features: shift.len(), dense_columns: None, shift, unit_rows: false }
     }
 
     /// The same coordinates, with every column in the dense part.
     pub fn densified(&self) -> Self {
         let mut shift = vec![0.0; self.n_features];
         self.add_to_input(&self.shift, &mut shift);
-        Self {
-            unit_rows: self.unit_rows,
-            ..Self::shifted_by(shift)
-        }
+        Self { unit_rows: self.unit_rows, ..Self::shifted_by(shift) }
     }
 
     /// Moves the origin to the mean of a sample of `rows`, and returns their mean squared
@@ -103,12 +90,7 @@ impl Frame {
 
     /// The number of coordinates.
     pub fn width(&self) -> usize {
-        self.dense_width()
-            + if self.has_sparse_part() {
-                self.n_features
-            } else {
-                0
-            }
+        self.dense_width() + if self.has_sparse_part() { self.n_features } else { 0 }
     }
 
     /// Reads one row into its two parts, scaled but not yet shifted.
@@ -134,9 +116,7 @@ impl Frame {
             let rest: Vec<f64> = sparse.iter().map(|&(_, value)| value).collect();
             let length = linalg::norm(dense).hypot(linalg::norm(&rest));
             if length > 0.0 {
-                let values = dense
-                    .iter_mut()
-                    .chain(sparse.iter_mut().map(|(_, value)| value));
+                let values = dense.iter_mut().chain(sparse.iter_mut().map(|(_, value)| value));
                 // A length that overflows must not pass for a zero row.
                 let length = if length.is_finite() { length } else { f64::NAN };
                 values.for_each(|value| *value /= length);
@@ -148,10 +128,7 @@ impl Frame {
     pub fn add_to_input(&self, coordinates: &[f64], out: &mut [f64]) {
         let (dense, sparse) = coordinates.split_at(self.dense_width());
         if let Some(columns) = &self.dense_columns {
-            columns
-                .iter()
-                .zip(dense)
-                .for_each(|(&column, value)| out[column] += value);
+            columns.iter().zip(dense).for_each(|(&column, value)| out[column] += value);
             add_scaled(out, 1.0, sparse);
         } else {
             add_scaled(out, 1.0, dense);
@@ -173,7 +150,5 @@ fn well_filled_columns(rows: &Rows<'_>) -> Vec<usize> {
     sample.for_each(|row| rows.for_each_entry(row, |column, _| seen.push(column)));
     seen.sort_unstable();
     let runs = seen.chunk_by(|a, b| a == b);
-    runs.filter(|run| run.len() as f64 > needed)
-        .map(|run| run[0])
-        .collect()
+    runs.filter(|run| run.len() as f64 > needed).map(|run| run[0]).collect()
 }

@@ -41,9 +41,7 @@ impl Gamma {
                 "gamma=\"{name}\" is undefined on constant data; give gamma as a number"
             )));
         }
-        Some(spread.recip())
-            .filter(|gamma| gamma.is_normal())
-            .ok_or_else(Error::overflow)
+        Some(spread.recip()).filter(|gamma| gamma.is_normal()).ok_or_else(Error::overflow)
     }
 }
 

@@ -66,16 +66,10 @@ impl KernelType {
             Self::Cosine => Kernel::Cosine,
             Self::RBF { .. } => Kernel::Rbf { gamma },
             Self::Sigmoid { coef0, .. } => Kernel::Sigmoid { gamma, coef0 },
-            Self::FractionalPoly { degree, coef0, .. } => Kernel::Poly {
-                degree,
-                gamma,
-                coef0,
-            },
-            Self::Poly { degree, coef0, .. } => Kernel::Poly {
-                degree: degree.into(),
-                gamma,
-                coef0,
-            },
+            Self::FractionalPoly { degree, coef0, .. } => Kernel::Poly { degree, gamma, coef0 },
+            Self::Poly { degree, coef0, .. } => {
+                Kernel::Poly { degree: degree.into(), gamma, coef0 }
+            }
         }
     }
 
@@ -112,13 +106,9 @@ impl Kernel {
             Self::Linear | Self::Cosine => Ok(()),
             Self::Rbf { gamma } => positive("gamma", gamma),
             Self::Sigmoid { gamma, coef0 } => finite("gamma", gamma).and(finite("coef0", coef0)),
-            Self::Poly {
-                degree,
-                gamma,
-                coef0,
-            } => positive("degree", degree)
-                .and(positive("gamma", gamma))
-                .and(finite("coef0", coef0)),
+            Self::Poly { degree, gamma, coef0 } => {
+                positive("degree", degree).and(positive("gamma", gamma)).and(finite("coef0", coef0))
+            }
         }
     }
 
@@ -151,11 +141,7 @@ impl Kernel {
             Self::Linear | Self::Cosine => squared_norm,
             Self::Rbf { .. } => 1.0,
             Self::Sigmoid { gamma, coef0 } => (gamma * squared_norm + coef0).tanh(),
-            Self::Poly {
-                degree,
-                gamma,
-                coef0,
-            } => (gamma * squared_norm + coef0).powf(degree),
+            Self::Poly { degree, gamma, coef0 } => (gamma * squared_norm + coef0).powf(degree),
         }
     }
 

@@ -38,10 +38,7 @@ impl<T: Real> Postings<T> {
     pub fn new(rows: &CsrMatrix) -> Self {
         let mut entries = Vec::with_capacity(rows.values().len());
         for row in 0..rows.nrows() {
-            let entry = |(column, value)| Entry {
-                key: column << 8 | row,
-                value: T::narrow(value),
-            };
+            let entry = |(column, value)| Entry { key: column << 8 | row, value: T::narrow(value) };
             entries.extend(rows.row(row).map(entry));
         }
         entries.sort_unstable_by_key(|entry: &Entry<T>| entry.key);
@@ -50,11 +47,7 @@ impl<T: Real> Postings<T> {
             starts.push(starts[columns.len()] + run.len());
             columns.push(run[0].column());
         }
-        Self {
-            columns,
-            starts,
-            entries,
-        }
+        Self { columns, starts, entries }
     }
 
     pub fn len(&self) -> usize {

@@ -51,19 +51,12 @@ impl Space {
                 frame.shift.fill(0.0);
             }
         }
-        Self {
-            kernel,
-            frame,
-            minus_one,
-        }
+        Self { kernel, frame, minus_one }
     }
 
     /// The same coordinates with true rbf values, which alone are positive semidefinite.
     pub fn with_true_values(&self) -> Self {
-        Self {
-            minus_one: false,
-            ..self.clone()
-        }
+        Self { minus_one: false, ..self.clone() }
     }
 
     /// What tiles lack of the true values.
@@ -108,36 +101,16 @@ impl Space {
         match self.kernel {
             Kernel::Linear | Kernel::Cosine => _ = rows.dots(columns, out),
             Kernel::Rbf { gamma } if rows.may_cancel_with(columns) => {
-                finish::exp(
-                    *SIMD,
-                    rows.squared_distances(columns, out),
-                    T::narrow(-gamma),
-                    minus,
-                );
+                finish::exp(*SIMD, rows.squared_distances(columns, out), T::narrow(-gamma), minus);
             }
             Kernel::Rbf { gamma } => {
                 let norms = [&rows.squared_norms[..], &columns.squared_norms[..]];
-                finish::rbf(
-                    *SIMD,
-                    rows.dots(columns, out),
-                    norms,
-                    T::narrow(gamma),
-                    minus,
-                );
+                finish::rbf(*SIMD, rows.dots(columns, out), norms, T::narrow(gamma), minus);
             }
             Kernel::Sigmoid { gamma, coef0 } => {
-                finish::sigmoid(
-                    *SIMD,
-                    rows.dots(columns, out),
-                    T::narrow(gamma),
-                    T::narrow(coef0),
-                );
+                finish::sigmoid(*SIMD, rows.dots(columns, out), T::narrow(gamma), T::narrow(coef0));
             }
-            Kernel::Poly {
-                degree,
-                gamma,
-                coef0,
-            } => {
+            Kernel::Poly { degree, gamma, coef0 } => {
                 finish::poly(
                     *SIMD,
                     rows.dots(columns, out),
@@ -160,11 +133,7 @@ impl Space {
         let out = &mut out[..rows.len() * columns.len()];
         match self.kernel {
             Kernel::Linear | Kernel::Cosine => out.fill(1.0),
-            Kernel::Poly {
-                degree,
-                gamma,
-                coef0,
-            } => {
+            Kernel::Poly { degree, gamma, coef0 } => {
                 finish::poly(*SIMD, rows.dots(columns, out), gamma, coef0, degree - 1.0);
                 linalg::scale(out, gamma * degree);
             }

@@ -22,18 +22,10 @@ fn run<R: Send>(
 ) -> Result<R> {
     context.check()?;
     let run = |threads| {
-        let par = if threads > 1 {
-            Par::rayon(threads)
-        } else {
-            Par::Seq
-        };
+        let par = if threads > 1 { Par::rayon(threads) } else { Par::Seq };
         routine(par, MemStack::new(&mut MemBuffer::new(scratch(par))))
     };
-    Ok(if n < PARALLEL_EIGEN_ORDER {
-        run(1)
-    } else {
-        context.delegate(run)
-    })
+    Ok(if n < PARALLEL_EIGEN_ORDER { run(1) } else { context.delegate(run) })
 }
 
 /// Divide and conquer beats QR iteration well below faer's default order of 128.
@@ -53,14 +45,7 @@ pub fn symmetric_eigen(
     let n = matrix.nrows();
     let size = normalise_lower(matrix.rb_mut())?;
     if size == 0.0 || n == 1 {
-        let values = vec![
-            if size == 0.0 {
-                0.0
-            } else {
-                size * matrix[(0, 0)]
-            };
-            n
-        ];
+        let values = vec![if size == 0.0 { 0.0 } else { size * matrix[(0, 0)] }; n];
         let vectors = Mat::identity(n, count(&values));
         return Ok((values, vectors));
     }
@@ -112,10 +97,7 @@ pub fn symmetric_eigen(
 
     let k = count(&values);
     let mut vectors = Mat::from_fn(n, k, |i, j| rotation.first(n)[(i, n - 1 - j)]);
-    let (basis, reflectors) = (
-        matrix.rb().submatrix(1, 0, n - 1, n - 1),
-        reflectors.as_ref(),
-    );
+    let (basis, reflectors) = (matrix.rb().submatrix(1, 0, n - 1, n - 1), reflectors.as_ref());
     let flops = dense_eigen_flops(n, k) - dense_eigen_flops(n, 0);
     let width = k.div_ceil(context.threads_for(flops)).clamp(1, TILE);
     let strips = column_strips(vectors.as_mut().subrows_mut(1, n - 1), width);
@@ -181,10 +163,7 @@ pub fn solve_symmetric(
     if cholesky_in_place(context, storage.first_mut(n))? {
         let lower = storage.first(n);
         let flops = 2.0 * (n * n) as f64 * rhs.ncols() as f64;
-        let width = rhs
-            .ncols()
-            .div_ceil(context.threads_for(flops))
-            .clamp(1, TILE);
+        let width = rhs.ncols().div_ceil(context.threads_for(flops)).clamp(1, TILE);
         return context.for_each(flops, column_strips(rhs, width).into_iter(), |mut strip| {
             triangular_solve::solve_lower_triangular_in_place(lower, strip.rb_mut(), Par::Seq);
             triangular_solve::solve_upper_triangular_in_place(lower.transpose(), strip, Par::Seq);
@@ -197,22 +176,13 @@ pub fn solve_symmetric(
     mirror_lower(matrix.rb_mut());
     let scratch = |par| {
         lu::partial_pivoting::factor::lu_in_place_scratch::<usize, f64>(n, n, par, Spec::default())
-            .or(lu::partial_pivoting::solve::solve_in_place_scratch::<
-                usize,
-                f64,
-            >(n, width, par))
+            .or(lu::partial_pivoting::solve::solve_in_place_scratch::<usize, f64>(n, width, par))
     };
     run(context, n, scratch, |par, stack| {
         let (mut forward, mut backward) = (vec![0_usize; n], vec![0_usize; n]);
         let factor = lu::partial_pivoting::factor::lu_in_place;
-        let (_, order) = factor(
-            matrix.rb_mut(),
-            &mut forward,
-            &mut backward,
-            par,
-            stack,
-            Spec::default(),
-        );
+        let (_, order) =
+            factor(matrix.rb_mut(), &mut forward, &mut backward, par, stack, Spec::default());
         lu::partial_pivoting::solve::solve_in_place(
             matrix.rb(),
             matrix.rb(),
@@ -229,18 +199,14 @@ fn cholesky_in_place(context: &Context, mut matrix: MatMut<'_, f64>) -> Result<b
     let scratch = cholesky::llt::factor::cholesky_in_place_scratch::<f64>;
     let mut scratch = MemBuffer::new(scratch(TILE, Par::Seq, Spec::default()));
     for columns in pieces(matrix.nrows(), TILE) {
-        let (done, rest) = matrix
-            .rb_mut()
-            .get_mut(columns.start.., ..)
-            .split_at_col_mut(columns.start);
+        let (done, rest) =
+            matrix.rb_mut().get_mut(columns.start.., ..).split_at_col_mut(columns.start);
         let (done, mut panel) = (done.rb(), rest.subcols_mut(0, columns.len()));
         let pivot_rows = done.subrows(0, columns.len()).transpose();
         par_multiply(context, panel.rb_mut(), Accum::Add, -1.0, done, pivot_rows)?;
         let (mut corner, below) = panel.split_at_row_mut(columns.len());
-        let (plain, stack) = (
-            cholesky::llt::factor::LltRegularization::default(),
-            MemStack::new(&mut scratch),
-        );
+        let (plain, stack) =
+            (cholesky::llt::factor::LltRegularization::default(), MemStack::new(&mut scratch));
         if cholesky::llt::factor::cholesky_in_place(
             corner.rb_mut(),
             plain,

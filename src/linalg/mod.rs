@@ -115,9 +115,7 @@ pub fn norm(values: &[f64]) -> f64 {
 pub fn to_array(matrix: MatRef<'_, f64>) -> Result<Array2<f64>> {
     let (n_rows, n_cols) = matrix.shape();
     let mut transposed = memory::array(n_cols, n_rows)?;
-    let values = transposed
-        .as_slice_mut()
-        .expect("a new array is contiguous");
+    let values = transposed.as_slice_mut().expect("a new array is contiguous");
     matrix_mut(values, n_rows, n_cols).copy_from(matrix);
     Ok(transposed.reversed_axes())
 }
@@ -129,23 +127,17 @@ pub fn view(array: &Array2<f64>) -> MatRef<'_, f64> {
 }
 
 pub fn diagonal(values: &[f64]) -> Mat<f64> {
-    Mat::from_fn(values.len(), values.len(), |i, j| {
-        if i == j { values[i] } else { 0.0 }
-    })
+    Mat::from_fn(values.len(), values.len(), |i, j| if i == j { values[i] } else { 0.0 })
 }
 
 /// Copies the lower triangle over the upper one.
 pub fn mirror_lower<T: Real>(mut matrix: MatMut<'_, T>) {
     for j in 1..matrix.ncols() {
         let (left, right) = matrix.rb_mut().split_at_col_mut(j);
-        right
-            .get_mut(..j, 0)
-            .copy_from(left.rb().row(j).transpose());
+        right.get_mut(..j, 0).copy_from(left.rb().row(j).transpose());
     }
 }
 
 pub fn select_columns(matrix: &Mat<f64>, columns: &[usize]) -> Mat<f64> {
-    Mat::from_fn(matrix.nrows(), columns.len(), |i, j| {
-        matrix[(i, columns[j])]
-    })
+    Mat::from_fn(matrix.nrows(), columns.len(), |i, j| matrix[(i, columns[j])])
 }

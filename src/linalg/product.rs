@@ -22,9 +22,7 @@ fn product_flops(rows: usize, depth: usize, cols: usize) -> f64 {
 /// The length of the pieces into which `flops` of work on `len` rows is cut.
 fn piece_length(context: &Context, flops: f64, len: usize) -> usize {
     let threads = context.threads_for(flops);
-    let count = ((flops / TASK_FLOPS) as usize)
-        .max(1)
-        .next_multiple_of(threads);
+    let count = ((flops / TASK_FLOPS) as usize).max(1).next_multiple_of(threads);
     len.div_ceil(count).max(1).next_multiple_of(TILE / 4)
 }
 
@@ -76,10 +74,8 @@ pub fn inner_products(
     let rows: Vec<_> = pieces(wide.nrows(), piece_length(context, flops, wide.nrows())).collect();
     let start = || Ok(Mat::zeros(narrow.ncols(), wide.ncols()));
     let parts = context.fold(flops, rows.len(), start, |sum, index| {
-        let (narrow, wide) = (
-            narrow.get(rows[index].clone(), ..),
-            wide.get(rows[index].clone(), ..),
-        );
+        let (narrow, wide) =
+            (narrow.get(rows[index].clone(), ..), wide.get(rows[index].clone(), ..));
         multiply(sum.as_mut(), Accum::Add, narrow.transpose(), wide);
         Ok(())
     })?;

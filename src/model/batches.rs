@@ -31,17 +31,12 @@ pub fn by_blocks<O: Real>(
     compute: &(dyn Fn(Range<usize>) -> Result<Mat<f64>> + Sync),
 ) -> Result<Array2<O>> {
     let (n_rows, width) = shape;
-    memory::require(
-        n_rows as f64 * width as f64 * size_of::<O>() as f64,
-        FEWER_ROWS,
-    )?;
+    memory::require(n_rows as f64 * width as f64 * size_of::<O>() as f64, FEWER_ROWS)?;
     let mut out = memory::array(n_rows, width)?;
     let flops = n_rows as f64 * (row_flops + COPY_FLOPS * width as f64);
     let height = block_height(context, n_rows, flops);
-    let blocks = out
-        .as_slice_mut()
-        .expect("a new array is contiguous")
-        .chunks_mut(height * width.max(1));
+    let blocks =
+        out.as_slice_mut().expect("a new array is contiguous").chunks_mut(height * width.max(1));
     context.begin(stage, n_rows);
     context.for_each(flops, blocks.enumerate(), |(index, out)| {
         let values = compute(index * height..index * height + out.len() / width)?;
@@ -51,18 +46,12 @@ pub fn by_blocks<O: Real>(
             }
         }
         context.advance(values.nrows());
-        if all_finite(out) {
-            Ok(())
-        } else {
-            Err(Error::overflow())
-        }
+        if all_finite(out) { Ok(()) } else { Err(Error::overflow()) }
     })?;
     Ok(out)
 }
 
 /// A row-major array with the entries of `matrix`.
 pub fn narrow_matrix<O: Real>(context: &Context, matrix: MatRef<'_, f64>) -> Result<Array2<O>> {
-    by_blocks(context, "scores", matrix.shape(), 0.0, &|rows| {
-        Ok(matrix.get(rows, ..).to_owned())
-    })
+    by_blocks(context, "scores", matrix.shape(), 0.0, &|rows| Ok(matrix.get(rows, ..).to_owned()))
 }

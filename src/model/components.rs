@@ -11,29 +11,18 @@ const TIE_SHARE: f64 = 1e-6;
 pub fn sign(entries: &[f64]) -> f64 {
     let threshold = (1.0 - TIE_SHARE) * as_column(entries).norm_max();
     let leader = entries.iter().find(|entry| entry.abs() >= threshold);
-    if leader.is_some_and(|&entry| entry < 0.0) {
-        -1.0
-    } else {
-        1.0
-    }
+    if leader.is_some_and(|&entry| entry < 0.0) { -1.0 } else { 1.0 }
 }
 
 pub fn zero_null_values(eigenvalues: &mut [f64], null_bound: f64) {
-    for value in eigenvalues
-        .iter_mut()
-        .filter(|value| value.abs() <= null_bound)
-    {
+    for value in eigenvalues.iter_mut().filter(|value| value.abs() <= null_bound) {
         *value = 0.0;
     }
 }
 
 /// 1/√λ, or 0 for a null or negative component, whose scores are all zero.
 pub fn inverse_root(eigenvalue: f64) -> f64 {
-    if eigenvalue > 0.0 {
-        eigenvalue.sqrt().recip()
-    } else {
-        0.0
-    }
+    if eigenvalue > 0.0 { eigenvalue.sqrt().recip() } else { 0.0 }
 }
 
 /// Something about a successful fit that its user should know. It displays as a full message.

@@ -25,20 +25,15 @@ impl Model {
         figure: &(dyn Fn(usize, &[f64], f64) -> f64 + Sync),
     ) -> Result<Array1<O>> {
         self.check_queries(rows)?;
-        let figures = by_blocks(
-            context,
-            "scoring",
-            (rows.len(), 1),
-            projector.row_flops(),
-            &|range| {
+        let figures =
+            by_blocks(context, "scoring", (rows.len(), 1), projector.row_flops(), &|range| {
                 let (values, norms) =
                     self.project(context, projector, rows, range.clone(), width)?;
                 let by_row = values.transpose().to_owned();
                 Ok(Mat::from_fn(range.len(), 1, |i, _| {
                     figure(range.start + i, by_row.col_as_slice(i), norms[i])
                 }))
-            },
-        )?;
+            })?;
         Ok(figures.remove_axis(Axis(1)))
     }
 
@@ -66,25 +61,15 @@ impl Model {
             Some(_) => projector.offsets[k],
             None => linalg::as_column(&self.space.frame.shift).sum() / self.n_features() as f64,
         };
-        let floor = if self.space.kernel.is_semidefinite() {
-            0.0
-        } else {
-            f64::NEG_INFINITY
-        };
-        self.summarise(
-            context,
-            projector,
-            rows,
-            k + 1,
-            &|row, values, squared_norm| {
-                let own = || self.space.kernel.of_itself(squared_norm) - self.space.deficit();
-                let itself = diagonal.map_or_else(own, |diagonal| diagonal[row]);
-                // The last value is ⟨φ(x), μ⟩ − ‖μ‖².
-                let error =
-                    itself - 2.0 * values[k] - mean_norm - linalg::dot(&values[..k], &values[..k]);
-                if error < floor { floor } else { error }
-            },
-        )
+        let floor = if self.space.kernel.is_semidefinite() { 0.0 } else { f64::NEG_INFINITY };
+        self.summarise(context, projector, rows, k + 1, &|row, values, squared_norm| {
+            let own = || self.space.kernel.of_itself(squared_norm) - self.space.deficit();
+            let itself = diagonal.map_or_else(own, |diagonal| diagonal[row]);
+            // The last value is ⟨φ(x), μ⟩ − ‖μ‖².
+            let error =
+                itself - 2.0 * values[k] - mean_norm - linalg::dot(&values[..k], &values[..k]);
+            if error < floor { floor } else { error }
+        })
     }
 
     /// Σ z²/variance over the components that are not null.
@@ -96,11 +81,7 @@ impl Model {
             rows,
             self.n_components(),
             &|_, scores, _| {
-                scores
-                    .iter()
-                    .zip(&weights)
-                    .map(|(score, weight)| (score * weight).powi(2))
-                    .sum()
+                scores.iter().zip(&weights).map(|(score, weight)| (score * weight).powi(2)).sum()
             },
         )
     }

@@ -39,10 +39,7 @@ impl Model {
             }
             (Kernel::Rbf { gamma }, None) => {
                 let make = || PreImager::new(context, self, gamma);
-                self.prepared
-                    .pre_imager
-                    .get_or_make(make)
-                    .map(Inverse::PreImage)
+                self.prepared.pre_imager.get_or_make(make).map(Inverse::PreImage)
             }
             _ => Err(Error::NoInverse),
         }
@@ -66,13 +63,7 @@ impl Model {
             Inverse::Learned(learned) => learned.projector(context, self.space.kernel)?.row_flops(),
             Inverse::PreImage(pre_imager) => pre_imager.row_flops(),
         };
-        by_blocks(
-            context,
-            "inverse",
-            (n_rows, self.n_features()),
-            row_flops,
-            compute,
-        )
+        by_blocks(context, "inverse", (n_rows, self.n_features()), row_flops, compute)
     }
 
     fn invert(

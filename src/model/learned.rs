@@ -33,11 +33,7 @@ impl LearnedInverse {
         let (n, d) = (rows.len() as f64, rows.width() as f64);
         let advice = "the learned inverse solves an n x n system; leave fit_inverse_transform off \
                       (linear and rbf invert without it), or use NystromKernelPCA";
-        let order = if kernel == Kernel::Linear {
-            n.min(d)
-        } else {
-            n
-        };
+        let order = if kernel == Kernel::Linear { n.min(d) } else { n };
         memory::require(8.0 * (order * order + 2.0 * n * d), advice)
     }
 
@@ -64,16 +60,9 @@ impl LearnedInverse {
             solve_linear(context, scores, alpha, &mut targets)?;
             true
         } else {
-            let (basis, largest_target) = (
-                Self::basis(context, kernel, &score_rows)?,
-                targets.norm_max(),
-            );
-            solve_ridge(
-                context,
-                || lower_triangle(context, &basis),
-                alpha,
-                &mut targets,
-            )?;
+            let (basis, largest_target) =
+                (Self::basis(context, kernel, &score_rows)?, targets.norm_max());
+            solve_ridge(context, || lower_triangle(context, &basis), alpha, &mut targets)?;
             // Huge coefficients cancel each other, and leave only their rounding errors.
             let largest_value = basis.diagonal().fold(0.0, f64::max);
             f64::EPSILON * largest_value * targets.norm_max() <= 1e-2 * largest_target
@@ -97,10 +86,8 @@ impl LearnedInverse {
 
     pub(super) fn projector(&self, context: &Context, kernel: Kernel) -> Result<&Projector> {
         self.projector.get_or_make(|| {
-            let (basis, offsets) = (
-                Self::basis(context, kernel, &self.scores)?,
-                self.mean.iter().map(|mean| -mean),
-            );
+            let (basis, offsets) =
+                (Self::basis(context, kernel, &self.scores)?, self.mean.iter().map(|mean| -mean));
             Ok(Projector::new(
                 basis,
                 linalg::view(&self.coefficients).to_owned(),
@@ -116,10 +103,7 @@ impl LearnedInverse {
         scores: &Rows<'_>,
         range: Range<usize>,
     ) -> Result<Mat<f64>> {
-        Ok(self
-            .projector(context, kernel)?
-            .apply(context, scores, range, self.mean.len())?
-            .0)
+        Ok(self.projector(context, kernel)?.apply(context, scores, range, self.mean.len())?.0)
     }
 
     pub(super) fn fits(&self, n_rows: usize, n_components: usize, n_features: usize) -> bool {
@@ -161,14 +145,7 @@ fn solve_linear(
     };
     let mut weights = linalg::inner_products(context, scores, targets.as_ref())?;
     solve_ridge(context, scatter, alpha, &mut weights)?;
-    linalg::par_multiply(
-        context,
-        targets.as_mut(),
-        Accum::Add,
-        -1.0,
-        scores,
-        weights.as_ref(),
-    )?;
+    linalg::par_multiply(context, targets.as_mut(), Accum::Add, -1.0, scores, weights.as_ref())?;
     *targets /= alpha;
     Ok(())
 }

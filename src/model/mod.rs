@@ -111,38 +111,27 @@ impl Model {
 
     /// All zeros where there is no variance to explain.
     pub fn explained_variance_ratio(&self) -> Array1<f64> {
-        self.eigenvalues.mapv(|value| {
-            if self.trace > 0.0 {
-                value / self.trace
-            } else {
-                0.0
-            }
-        })
+        self.eigenvalues.mapv(|value| if self.trace > 0.0 { value / self.trace } else { 0.0 })
     }
 
     /// A and b, each with its entry for the mean.
     fn expansion(&self) -> Result<(Mat<f64>, Vec<f64>)> {
         match &self.weights {
-            Weights::Landmarks {
-                coefficients,
-                offsets,
-                ..
-            } => Ok((linalg::view(coefficients).to_owned(), offsets.clone())),
+            Weights::Landmarks { coefficients, offsets, .. } => {
+                Ok((linalg::view(coefficients).to_owned(), offsets.clone()))
+            }
             Weights::Eigenvectors { vectors, row_means } => {
                 let (n, k) = vectors.dim();
                 crate::memory::require(16.0 * n as f64 * k as f64, "use fewer components")?;
                 let mut coefficients = Mat::zeros(n, k + 1);
-                coefficients
-                    .subcols_mut(0, k)
-                    .copy_from(linalg::view(vectors));
+                coefficients.subcols_mut(0, k).copy_from(linalg::view(vectors));
                 centre_columns(coefficients.as_mut());
                 for (j, &value) in self.eigenvalues.iter().enumerate() {
                     linalg::scale(coefficients.col_as_slice_mut(j), inverse_root(value));
                 }
                 coefficients.col_as_slice_mut(k).fill(1.0 / n as f64);
-                let offsets = (0..=k)
-                    .map(|j| linalg::dot(coefficients.col_as_slice(j), row_means))
-                    .collect();
+                let offsets =
+                    (0..=k).map(|j| linalg::dot(coefficients.col_as_slice(j), row_means)).collect();
                 Ok((coefficients, offsets))
             }
         }

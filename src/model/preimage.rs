@@ -66,14 +66,7 @@ impl PreImager {
                 })
             }
         };
-        Ok(Self {
-            rows,
-            basis,
-            gamma,
-            coefficients,
-            mean,
-            affinities,
-        })
+        Ok(Self { rows, basis, gamma, coefficients, mean, affinities })
     }
 
     /// The price of a typical search of ten steps.
@@ -91,10 +84,7 @@ impl PreImager {
         let searches = self.climb(
             context,
             targets,
-            starts
-                .into_iter()
-                .map(|row| Search::at(&self.rows, row))
-                .collect(),
+            starts.into_iter().map(|row| Search::at(&self.rows, row)).collect(),
         )?;
         Ok(points(&searches))
     }
@@ -108,11 +98,8 @@ impl PreImager {
         range: Range<usize>,
     ) -> Result<Mat<f64>> {
         let block = self.basis.space.pack(rows, range.clone())?;
-        let mut targets = self
-            .basis
-            .expand(context, &block, self.coefficients.as_ref())?
-            .transpose()
-            .to_owned();
+        let mut targets =
+            self.basis.expand(context, &block, self.coefficients.as_ref())?.transpose().to_owned();
         let mut searches: Vec<Search> = range.map(|row| Search::at(rows, row)).collect();
         let is_far = |targets: &Mat<f64>, j| targets.col(j).norm_max() < SMALLEST_AFFINITY;
         if (0..searches.len()).any(|j| is_far(&targets, j)) {
@@ -120,18 +107,15 @@ impl PreImager {
             for (j, row) in self.basis.nearest(context, &block)?.into_iter().enumerate() {
                 if is_far(&targets, j) {
                     searches[j] = Search::at(&self.rows, row);
-                    targets
-                        .col_mut(j)
-                        .copy_from(self.affinities.row(row).transpose());
+                    targets.col_mut(j).copy_from(self.affinities.row(row).transpose());
                 }
             }
         }
         (0..searches.len()).for_each(|j| self.project_onto_span(targets.col_as_slice_mut(j)));
         let mut searches = self.climb(context, &targets, searches)?;
 
-        let stuck: Vec<usize> = (0..searches.len())
-            .filter(|&j| searches[j].objective == 0.0)
-            .collect();
+        let stuck: Vec<usize> =
+            (0..searches.len()).filter(|&j| searches[j].objective == 0.0).collect();
         if !stuck.is_empty() {
             let retried = self.invert(context, &select_columns(&targets, &stuck))?;
             for (at, &j) in stuck.iter().enumerate() {
@@ -224,12 +208,7 @@ impl PreImager {
                 .zip(&search.best)
                 .for_each(|(trial, &best)| *trial = trial.midpoint(best));
         }
-        let step: f64 = search
-            .trial
-            .iter()
-            .zip(&search.best)
-            .map(|(a, b)| (a - b) * (a - b))
-            .sum();
+        let step: f64 = search.trial.iter().zip(&search.best).map(|(a, b)| (a - b) * (a - b)).sum();
         let is_open = self.gamma * step > STEP_TOLERANCE * STEP_TOLERANCE;
         if !is_open {
             search.best.clone_from(&search.trial);
@@ -260,9 +239,7 @@ impl PreImager {
             start,
             |(sums, values, weights), index| {
                 let rows = &self.basis.blocks[index];
-                let coefficients = self
-                    .coefficients
-                    .get(tile_range(index, self.basis.len()), ..);
+                let coefficients = self.coefficients.get(tile_range(index, self.basis.len()), ..);
                 multiply(
                     matrix_mut(weights, rows.len(), count),
                     Accum::Replace,
@@ -270,19 +247,14 @@ impl PreImager {
                     targets.as_ref(),
                 );
                 space.tile(rows, &block, values);
-                weights
-                    .iter_mut()
-                    .zip(values.iter())
-                    .for_each(|(weight, value)| *weight *= value);
+                weights.iter_mut().zip(values.iter()).for_each(|(weight, value)| *weight *= value);
                 let weights = matrix_mut(weights, rows.len(), count);
                 rows.add_weighted(weights.rb(), sums.subcols_mut(0, width));
                 (0..count).for_each(|j| sums[(j, width)] += weights.rb().col(j).sum());
                 Ok(())
             },
         )?;
-        Ok(sum_in_order(parts.into_iter().map(|(sums, ..)| sums))
-            .transpose()
-            .to_owned())
+        Ok(sum_in_order(parts.into_iter().map(|(sums, ..)| sums)).transpose().to_owned())
     }
 }
 
@@ -308,17 +280,10 @@ impl Search {
     fn at(rows: &Rows<'_>, row: usize) -> Self {
         let mut best = vec![0.0; rows.width()];
         rows.read_row(row, &mut best);
-        Self {
-            trial: best.clone(),
-            best,
-            objective: 0.0,
-            image: Vec::new(),
-        }
+        Self { trial: best.clone(), best, objective: 0.0, image: Vec::new() }
     }
 }
 
 fn points(searches: &[Search]) -> Mat<f64> {
-    Mat::from_fn(searches.len(), searches[0].best.len(), |i, j| {
-        searches[i].best[j]
-    })
+    Mat::from_fn(searches.len(), searches[0].best.len(), |i, j| searches[i].best[j])
 }

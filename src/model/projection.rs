@@ -34,10 +34,7 @@ enum Map {
 
 impl Projector {
     pub fn new(basis: Basis<f64>, coefficients: Mat<f64>, offsets: Vec<f64>) -> Self {
-        Self {
-            map: Map::Double(basis, coefficients),
-            offsets,
-        }
+        Self { map: Map::Double(basis, coefficients), offsets }
     }
 
     pub fn row_flops(&self) -> f64 {
@@ -70,11 +67,7 @@ impl Projector {
             let values = basis.expand(context, &block, coefficients)?;
             Ok((
                 convert(values.as_ref()),
-                block
-                    .squared_norms
-                    .iter()
-                    .map(|norm| norm.widen())
-                    .collect(),
+                block.squared_norms.iter().map(|norm| norm.widen()).collect(),
             ))
         }
         let (mut values, norms) = match &self.map {
@@ -90,10 +83,7 @@ impl Projector {
             }
         };
         for (j, offset) in self.offsets[..width].iter().enumerate() {
-            values
-                .col_as_slice_mut(j)
-                .iter_mut()
-                .for_each(|value| *value -= offset);
+            values.col_as_slice_mut(j).iter_mut().for_each(|value| *value -= offset);
         }
         Ok((values, norms))
     }
@@ -122,33 +112,23 @@ impl Model {
                     offsets,
                 });
             }
-            Ok(Projector::new(
-                Basis::new(context, &self.space, rows)?,
-                coefficients,
-                offsets,
-            ))
+            Ok(Projector::new(Basis::new(context, &self.space, rows)?, coefficients, offsets))
         })
     }
 
     /// The float32 projector if the model has one, and the float64 one otherwise.
     pub(super) fn fast_projector(&self, context: &Context) -> Result<&Projector> {
         let single = self.prepared.single_projector.get_or_make(|| {
-            let rows = self
-                .basis
-                .as_ref()
-                .filter(|_| self.is_single && !self.space.kernel.is_linear());
+            let rows =
+                self.basis.as_ref().filter(|_| self.is_single && !self.space.kernel.is_linear());
             let Some(rows) = rows else { return Ok(None) };
             let (coefficients, offsets) = self.expansion()?;
             if !self.tolerates_single(&coefficients, &offsets) {
                 return Ok(None);
             }
             let map = |basis| Map::Single(basis, convert(coefficients.as_ref()));
-            Ok(
-                Basis::single(context, &self.space, rows)?.map(|basis| Projector {
-                    map: map(basis),
-                    offsets,
-                }),
-            )
+            Ok(Basis::single(context, &self.space, rows)?
+                .map(|basis| Projector { map: map(basis), offsets }))
         })?;
         single.as_ref().map_or_else(|| self.projector(context), Ok)
     }
@@ -179,17 +159,13 @@ impl Model {
         context: &Context,
         rows: &Rows<'_>,
     ) -> Result<Cow<'_, Mat<f64>>> {
-        if let Some(Projector {
-            map: Map::Collapsed(_, axes),
-            ..
-        }) = self.prepared.projector.0.get()
+        if let Some(Projector { map: Map::Collapsed(_, axes), .. }) =
+            self.prepared.projector.0.get()
         {
             return Ok(Cow::Borrowed(axes));
         }
         let basis = Basis::new(context, &self.space, rows)?;
-        basis
-            .weighted_sums(context, self.expansion()?.0.as_ref())
-            .map(Cow::Owned)
+        basis.weighted_sums(context, self.expansion()?.0.as_ref()).map(Cow::Owned)
     }
 
     /// A score carries the kernel values' rounding errors times the norm of its coefficients.
@@ -218,24 +194,14 @@ impl Model {
         range: Range<usize>,
     ) -> Result<Mat<f64>> {
         Ok(self
-            .project(
-                context,
-                self.fast_projector(context)?,
-                rows,
-                range,
-                self.n_components(),
-            )?
+            .project(context, self.fast_projector(context)?, rows, range, self.n_components())?
             .0)
     }
 
     pub fn transform<O: Real>(&self, context: &Context, rows: &Rows<'_>) -> Result<Array2<O>> {
         self.check_queries(rows)?;
-        let (shape, flops) = (
-            (rows.len(), self.n_components()),
-            self.fast_projector(context)?.row_flops(),
-        );
-        by_blocks(context, "transform", shape, flops, &|range| {
-            self.scores(context, rows, range)
-        })
+        let (shape, flops) =
+            ((rows.len(), self.n_components()), self.fast_projector(context)?.row_flops());
+        by_blocks(context, "transform", shape, flops, &|range| self.scores(context, rows, range))
     }
 }

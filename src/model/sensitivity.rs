@@ -49,12 +49,8 @@ impl Model {
         let basis = Basis::new(context, &self.space, basis_rows)?;
 
         let batches: Vec<_> = pieces(rows.len(), height).collect();
-        let row_flops = k as f64
-            * if axes.is_some() {
-                20.0 * d as f64
-            } else {
-                2.0 * basis.axis_flops()
-            };
+        let row_flops =
+            k as f64 * if axes.is_some() { 20.0 * d as f64 } else { 2.0 * basis.axis_flops() };
         context.begin("sensitivity", rows.len());
         let parts = context.fold(
             rows.len() as f64 * row_flops,
@@ -81,9 +77,8 @@ impl Model {
             },
         )?;
         let (squares, variances) = (sum_in_order(parts), column_variances(rows));
-        let sensitivity = Mat::from_fn(k, d, |c, f| {
-            variances[f] * squares[(f, c)] / rows.len() as f64
-        });
+        let sensitivity =
+            Mat::from_fn(k, d, |c, f| variances[f] * squares[(f, c)] / rows.len() as f64);
         narrow_matrix(context, sensitivity.as_ref())
     }
 
@@ -145,9 +140,8 @@ fn slope_sums(
         let coefficients = coefficients.get(tile_range(index, basis.len()), ..);
         for group in pieces(queries.len() * k, TILE) {
             for (at, out) in group.clone().zip(weights.chunks_exact_mut(block.len())) {
-                let factors = slopes[at / k * block.len()..]
-                    .iter()
-                    .zip(column(coefficients, at % k));
+                let factors =
+                    slopes[at / k * block.len()..].iter().zip(column(coefficients, at % k));
                 out.iter_mut()
                     .zip(factors)
                     .for_each(|(weight, (slope, coefficient))| *weight = slope * coefficient);
@@ -173,7 +167,5 @@ fn column_variances(rows: &Rows<'_>) -> Vec<f64> {
     for row in 0..rows.len() {
         rows.for_each_entry(row, |f, value| variances[f] += (value - means[f]).powi(2));
     }
-    (0..d)
-        .map(|f| (variances[f] + zeros[f] * means[f].powi(2)) / n)
-        .collect()
+    (0..d).map(|f| (variances[f] + zeros[f] * means[f].powi(2)) / n).collect()
 }

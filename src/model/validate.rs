@@ -21,12 +21,7 @@ impl Model {
                     && row_means.len() == n_basis
                     && self.n_samples == n_basis
             }
-            Weights::Landmarks {
-                coefficients,
-                offsets,
-                whitening,
-                sums,
-            } => {
+            Weights::Landmarks { coefficients, offsets, whitening, sums } => {
                 coefficients.dim() == (n_basis, k + 1)
                     && offsets.len() == k + 1
                     && self.basis.is_some()
@@ -41,9 +36,6 @@ impl Model {
             && space.kernel.validate().is_ok()
             && self.trace.is_finite()
             && self.n_samples >= 2
-            && self
-                .learned
-                .as_ref()
-                .is_none_or(|learned| learned.fits(n_basis, k, d))
+            && self.learned.as_ref().is_none_or(|learned| learned.fits(n_basis, k, d))
     }
 }

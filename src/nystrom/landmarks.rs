@@ -38,10 +38,7 @@ pub fn choose(
         return rows.to_static();
     }
     let sample = rows.select(self::sample(rows.len(), count, seed).into_iter())?;
-    crate::memory::require(
-        8.0 * sample.len() as f64 * count as f64,
-        "lower n_landmarks",
-    )?;
+    crate::memory::require(8.0 * sample.len() as f64 * count as f64, "lower n_landmarks")?;
     let space = Space::new(kernel, &sample, Origin::Free);
     let mut cholesky = PivotedCholesky::new(context, &space, &sample, count, seed)?;
     context.begin("choosing landmarks", count);
@@ -53,9 +50,7 @@ pub fn choose(
     }
     // The pivots span the sample already. Other rows make up the number.
     let taken: BTreeSet<usize> = pivots.iter().copied().collect();
-    let mut others: Vec<usize> = (0..sample.len())
-        .filter(|row| !taken.contains(row))
-        .collect();
+    let mut others: Vec<usize> = (0..sample.len()).filter(|row| !taken.contains(row)).collect();
     Rng::with_seed(seed).shuffle(&mut others);
     pivots.extend(&others[..count - taken.len()]);
     sample.select(pivots.into_iter())
@@ -76,11 +71,7 @@ fn lloyd_step(
     for (row, centre) in nearest.into_iter().flatten().enumerate() {
         groups[centre].push(row);
     }
-    for (group, &pivot) in groups
-        .iter_mut()
-        .zip(pivots)
-        .filter(|(group, _)| group.is_empty())
-    {
+    for (group, &pivot) in groups.iter_mut().zip(pivots).filter(|(group, _)| group.is_empty()) {
         group.push(pivot);
     }
     Ok(sample.group_means(&groups))

@@ -47,10 +47,7 @@ pub struct Nystrom {
 
 impl Default for Nystrom {
     fn default() -> Self {
-        Self {
-            n_landmarks: 1000,
-            landmarks: None,
-        }
+        Self { n_landmarks: 1000, landmarks: None }
     }
 }
 
@@ -75,8 +72,7 @@ impl NystromKernelPCA {
     /// # Errors
     /// Those of [`fit`](Self::fit), and a batch of another width than the first.
     pub fn partial_fit<X: Input + ?Sized>(&mut self, x: &X) -> Result<&mut Self> {
-        self.partial_fit_rows(&self.context(), &x.as_rows()?)
-            .map(|()| self)
+        self.partial_fit_rows(&self.context(), &x.as_rows()?).map(|()| self)
     }
 
     /// A dense copy of the fitted landmarks.
@@ -151,13 +147,8 @@ impl Method for Nystrom {
     }
 
     fn fit(&self, context: &Context, settings: &Settings, rows: &Rows<'_>) -> Result<Fitted> {
-        let span = Span::choose(
-            context,
-            settings,
-            self,
-            settings.kernel.resolve(context, rows)?,
-            rows,
-        )?;
+        let span =
+            Span::choose(context, settings, self, settings.kernel.resolve(context, rows)?, rows)?;
         span.solve(context, settings, span.sum(context, rows)?)
     }
 }

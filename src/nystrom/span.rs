@@ -48,41 +48,22 @@ impl Span {
                 return Err(Error::parameter("landmarks", reason));
             }
             Some(given) => Arc::clone(given),
-            None => Arc::new(landmarks::choose(
-                context,
-                kernel,
-                rows,
-                count,
-                settings.seed,
-            )?),
+            None => Arc::new(landmarks::choose(context, kernel, rows, count, settings.seed)?),
         };
         // Moving the origin to the landmarks' mean turns their span into the flat through them.
         let space = Space::new(kernel, &landmarks, Origin::FixedIfNear);
         let whitening = Arc::new(Whitening::new(context, &space, &landmarks)?);
-        Ok(Self {
-            space,
-            landmarks,
-            whitening,
-            is_single: rows.is_single(),
-        })
+        Ok(Self { space, landmarks, whitening, is_single: rows.is_single() })
     }
 
     /// The span and the sums behind a Nyström model.
     pub fn of(model: &Model) -> Option<(Self, &Sums)> {
-        let Weights::Landmarks {
-            whitening, sums, ..
-        } = &model.weights
-        else {
+        let Weights::Landmarks { whitening, sums, .. } = &model.weights else {
             return None;
         };
         let (space, landmarks) = (model.space.clone(), model.basis.clone()?);
         Some((
-            Self {
-                space,
-                landmarks,
-                whitening: Arc::clone(whitening),
-                is_single: model.is_single,
-            },
+            Self { space, landmarks, whitening: Arc::clone(whitening), is_single: model.is_single },
             sums,
         ))
     }
@@ -90,8 +71,7 @@ impl Span {
     pub fn sum(&self, context: &Context, rows: &Rows<'_>) -> Result<Sums> {
         rows.require_width(self.landmarks.width())?;
         Whitening::require_memory(context, self.whitening.rank())?;
-        self.whitening
-            .sum(context, &self.space, &self.landmarks, rows)
+        self.whitening.sum(context, &self.space, &self.landmarks, rows)
     }
 
     pub fn solve(&self, context: &Context, settings: &Settings, sums: Sums) -> Result<Fitted> {
@@ -101,10 +81,7 @@ impl Span {
             return Err(Error::overflow());
         }
         let (mean, trace) = (&sums.moments.mean, sums.total_variance());
-        let scale = Scale {
-            trace,
-            ..sums.moments.scale()
-        };
+        let scale = Scale { trace, ..sums.moments.scale() };
         let axes = dense::solve_cheaply(
             context,
             sums.moments.scatter.clone(),
@@ -123,32 +100,21 @@ impl Span {
             Some(_) => axes.vectors[(i, j)],
             None => mean[i],
         });
-        let mut offsets: Vec<f64> = (0..=k)
-            .map(|j| linalg::dot(directions.col_as_slice(j), mean))
-            .collect();
+        let mut offsets: Vec<f64> =
+            (0..=k).map(|j| linalg::dot(directions.col_as_slice(j), mean)).collect();
         let mut coefficients =
-            self.whitening
-                .landmark_weights(context, directions.as_ref(), self.landmarks.len())?;
+            self.whitening.landmark_weights(context, directions.as_ref(), self.landmarks.len())?;
         let basis = Basis::new(context, &self.space, &self.landmarks)?;
         let mut scores = basis.expand_own(context, coefficients.subcols(0, k))?;
         for (j, offset) in offsets[..k].iter_mut().enumerate() {
-            scores
-                .col_as_slice_mut(j)
-                .iter_mut()
-                .for_each(|score| *score -= *offset);
+            scores.col_as_slice_mut(j).iter_mut().for_each(|score| *score -= *offset);
             let sign = sign(scores.col_as_slice(j));
             linalg::scale(scores.col_as_slice_mut(j), sign);
             linalg::scale(coefficients.col_as_slice_mut(j), sign);
             *offset *= sign;
         }
         let learn = |alpha| {
-            LearnedInverse::fit(
-                context,
-                self.space.kernel,
-                alpha,
-                scores.as_ref(),
-                &self.landmarks,
-            )
+            LearnedInverse::fit(context, self.space.kernel, alpha, scores.as_ref(), &self.landmarks)
         };
         let model = Model {
             space: self.space.clone(),
@@ -166,10 +132,6 @@ impl Span {
             },
             prepared: Prepared::default(),
         };
-        Ok(Fitted {
-            model,
-            scores: None,
-            warnings: Vec::new(),
-        })
+        Ok(Fitted { model, scores: None, warnings: Vec::new() })
     }
 }

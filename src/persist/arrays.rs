@@ -12,10 +12,7 @@ use crate::linalg::{Mat, column};
 use crate::memory;
 use crate::real::{Real, all_finite};
 
-const _: () = assert!(
-    cfg!(target_endian = "little"),
-    "model files are little-endian"
-);
+const _: () = assert!(cfg!(target_endian = "little"), "model files are little-endian");
 
 #[derive(Serialize, Deserialize)]
 struct Values<'a>(#[serde(borrow, with = "serde_bytes")] Cow<'a, [u8]>);
@@ -26,10 +23,9 @@ impl<'a> Values<'a> {
     }
 
     fn of_rows<T: Real>(array: ArrayView2<'a, T>) -> Self {
-        array.to_slice().map_or_else(
-            || Self::owned(&array.iter().copied().collect::<Vec<T>>()),
-            Self::of,
-        )
+        array
+            .to_slice()
+            .map_or_else(|| Self::owned(&array.iter().copied().collect::<Vec<T>>()), Self::of)
     }
 
     fn owned<T: Real>(values: &[T]) -> Self {
@@ -42,11 +38,7 @@ impl<'a> Values<'a> {
         }
         let mut values = memory::zeros(self.0.len() / size_of::<T>()).map_err(E::custom)?;
         bytemuck::cast_slice_mut(&mut values).copy_from_slice(&self.0);
-        if all_finite(&values) {
-            Ok(values)
-        } else {
-            Err(E::custom("an array is not finite"))
-        }
+        if all_finite(&values) { Ok(values) } else { Err(E::custom("an array is not finite")) }
     }
 }
 
@@ -63,10 +55,7 @@ pub mod vector {
     pub fn deserialize<'de, D: Deserializer<'de>, V: FromIterator<f64>>(
         deserializer: D,
     ) -> Result<V, D::Error> {
-        Ok(Values::deserialize(deserializer)?
-            .read()?
-            .into_iter()
-            .collect())
+        Ok(Values::deserialize(deserializer)?.read()?.into_iter().collect())
     }
 }
 
@@ -95,9 +84,8 @@ pub mod lower_triangle {
     use super::{Deserialize, Deserializer, Mat, Serialize, Serializer, Values, column};
 
     pub fn serialize<S: Serializer>(matrix: &Mat<f64>, serializer: S) -> Result<S::Ok, S::Error> {
-        let columns: Vec<&[f64]> = (0..matrix.ncols())
-            .map(|j| &column(matrix.as_ref(), j)[j..])
-            .collect();
+        let columns: Vec<&[f64]> =
+            (0..matrix.ncols()).map(|j| &column(matrix.as_ref(), j)[j..]).collect();
         Values::of(&columns.concat()).serialize(serializer)
     }
 
@@ -107,13 +95,13 @@ pub mod lower_triangle {
         if n * (n + 1) / 2 != values.len() {
             return Err(D::Error::custom("a triangle has the wrong length"));
         }
-        Ok(Mat::from_fn(n, n, |i, j| {
-            if i >= j {
-                values[j * n - j * (j + 1) / 2 + i]
-            } else {
-                0.0
-            }
-        }))
+        Ok(Mat::from_fn(
+            n,
+            n,
+            |i, j| {
+                if i >= j { values[j * n - j * (j + 1) / 2 + i] } else { 0.0 }
+            },
+        ))
     }
 }
 
@@ -159,13 +147,7 @@ impl<'de> Deserialize<'de> for Rows<'static> {
         let rows = match StoredRows::deserialize(deserializer)? {
             StoredRows::Single(shape, values) => Rows::Single(dense(shape, &values)?.into()),
             StoredRows::Double(shape, values) => Rows::Double(dense(shape, &values)?.into()),
-            StoredRows::Sparse {
-                single,
-                n_cols,
-                row_starts,
-                columns,
-                values,
-            } => {
+            StoredRows::Sparse { single, n_cols, row_starts, columns, values } => {
                 let values: Vec<f64> = values.read()?;
                 let matrix = if single {
                     let values: Vec<f32> = values.into_iter().map(f32::narrow).collect();

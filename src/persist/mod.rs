@@ -27,12 +27,7 @@ fn damaged(reason: &str) -> Error {
 
 /// Checks a header against the length of its file, and returns the payload's checksum.
 fn read_header(header: &[u8], file_len: u64) -> Result<u32> {
-    if header.is_empty()
-        || !header
-            .iter()
-            .zip(MAGIC)
-            .all(|(&found, expected)| found == expected)
-    {
+    if header.is_empty() || !header.iter().zip(MAGIC).all(|(&found, expected)| found == expected) {
         return Err(refuse("this is not a kpca model file"));
     }
     let fields = postcard::from_bytes::<([u8; 8], [u8; 4], [u8; 8], [u8; 4])>(header);
@@ -66,9 +61,7 @@ pub fn open(bytes: &[u8]) -> Result<(&str, &[u8])> {
 pub fn read(path: &Path) -> Result<Buffer<u8>> {
     let mut file = File::open(path)?;
     let (len, mut header) = (file.metadata()?.len(), Vec::new());
-    (&mut file)
-        .take(HEADER_LEN as u64)
-        .read_to_end(&mut header)?;
+    (&mut file).take(HEADER_LEN as u64).read_to_end(&mut header)?;
     read_header(&header, len)?;
     memory::require(2.0 * len as f64, "load the model on a larger machine")?;
     let mut bytes = Buffer::zeros(len as usize)?;
@@ -162,11 +155,7 @@ impl<M: Method> Estimator<M> {
 
     pub(crate) fn decode(name: &str, payload: &[u8]) -> Result<Self> {
         if name != M::NAME {
-            return Err(refuse(format!(
-                "it holds a {}, not a {}",
-                name.escape_debug(),
-                M::NAME
-            )));
+            return Err(refuse(format!("it holds a {}, not a {}", name.escape_debug(), M::NAME)));
         }
         match postcard::take_from_bytes(payload) {
             Ok((estimator, [])) => Ok(estimator),
@@ -176,19 +165,11 @@ impl<M: Method> Estimator<M> {
 
     fn write(&self, mut writer: impl Write + Seek) -> io::Result<()> {
         writer.write_all(&[0; HEADER_LEN])?;
-        let mut payload = Payload {
-            writer,
-            checksum: crc32fast::Hasher::new(),
-            failure: None,
-        };
+        let mut payload = Payload { writer, checksum: crc32fast::Hasher::new(), failure: None };
         if let Err(error) = postcard::serialize_with_flavor(&(M::NAME, self), &mut payload) {
             return Err(payload.failure.unwrap_or_else(|| io::Error::other(error)));
         }
-        let Payload {
-            mut writer,
-            checksum,
-            ..
-        } = payload;
+        let Payload { mut writer, checksum, .. } = payload;
         let payload_len = writer.stream_position()? - HEADER_LEN as u64;
         writer.rewind()?;
         let (version, checksum) = (VERSION.to_le_bytes(), checksum.finalize().to_le_bytes());
@@ -208,10 +189,8 @@ impl<'de, M: Method> Deserialize<'de> for Estimator<M> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let state = State::<M>::deserialize(deserializer)?;
         let is_valid = state.model.as_ref().is_none_or(|model| {
-            let names_fit = state
-                .feature_names
-                .as_ref()
-                .is_none_or(|names| names.len() == model.n_features());
+            let names_fit =
+                state.feature_names.as_ref().is_none_or(|names| names.len() == model.n_features());
             model.is_valid() && M::owns(model) && names_fit
         });
         is_valid

@@ -13,11 +13,7 @@ macro_rules! call_every_method {
             assert!(scores.iter().all(|score| score.is_finite()));
             _ = $model.inverse_transform(&scores);
         }
-        _ = (
-            $model.denoise(&x),
-            $model.reconstruction_error(&x),
-            $model.hotelling_t2(&x),
-        );
+        _ = ($model.denoise(&x), $model.reconstruction_error(&x), $model.hotelling_t2(&x));
         _ = (
             $model.feature_sensitivity(&x),
             $model.get_explained_variance_ratio(),
@@ -31,13 +27,9 @@ macro_rules! call_every_method {
 /// Whether the payload made a model.
 pub fn load_and_use(payload: &[u8]) -> bool {
     let (len, checksum) = (payload.len() as u64, crc32fast::hash(payload));
-    let file = [
-        b"\x89KPCA\r\n\x1a\x01\0\0\0",
-        &len.to_le_bytes()[..],
-        &checksum.to_le_bytes(),
-        payload,
-    ]
-    .concat();
+    let file =
+        [b"\x89KPCA\r\n\x1a\x01\0\0\0", &len.to_le_bytes()[..], &checksum.to_le_bytes(), payload]
+            .concat();
     assert_eq!(file.len() - payload.len(), HEADER_LEN);
     if let Ok(model) = KernelPCA::from_bytes(&file) {
         call_every_method!(model);
