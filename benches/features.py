@@ -6,8 +6,10 @@ from functools import partial
 from pathlib import Path
 
 import datasets
+import kpca
 import numpy as np
 import pandas as pd
+from kpca import KernelPCA, KernelPCADetector, NystromKernelPCA
 from sklearn.decomposition import PCA, IncrementalPCA
 from sklearn.decomposition import KernelPCA as Peer
 from sklearn.kernel_approximation import Nystroem
@@ -15,9 +17,6 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from timing import arguments, duration, header, is_chosen, race, ratio, row
-
-import kpca
-from kpca import KernelPCA, KernelPCADetector, NystromKernelPCA
 
 FOLDER = tempfile.TemporaryDirectory()
 FILE, PICKLE = Path(FOLDER.name, "model.bin"), Path(FOLDER.name, "model.pickle")

@@ -6,9 +6,8 @@ from functools import partial
 
 import datasets
 import numpy as np
-from timing import duration, header, row
-
 from kpca import KernelPCA, NystromKernelPCA
+from timing import duration, header, row
 
 
 def longest_wait(job):

@@ -3,10 +3,9 @@
 from functools import partial
 
 import datasets
+from kpca import KernelPCA
 from sklearn.decomposition import KernelPCA as Peer
 from timing import arguments, duration, geometric_mean, header, is_chosen, race, ratio, row
-
-from kpca import KernelPCA
 
 #: Rows, columns and components.
 SHAPES = [
