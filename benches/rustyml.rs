@@ -24,7 +24,7 @@ fn measure(truth: &Array1<f64>, fit: impl FnOnce() -> Option<Array1<f64>>) -> St
 }
 
 fn main() {
-    let x = clusters::rows(2000, 16);
+    let x = clusters::rows(600, 16);
     let ours = |solver| {
         let kernel = kpca::KernelType::RBF { gamma: GAMMA.into() };
         let mut model = kpca::KernelPCA::new(kernel, COMPONENTS).ok()?.with_eigen_solver(solver);
