@@ -58,7 +58,9 @@ impl Explicit {
             COPY_FLOPS * (basis.len() * width) as f64,
             strips,
             |(block, mut strip)| {
-                strip.copy_from(block.dense());
+                block
+                    .panels()
+                    .for_each(|(rows, panel)| strip.as_mut().get_mut(rows, ..).copy_from(panel));
                 Ok(())
             },
         )?;

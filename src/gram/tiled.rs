@@ -6,11 +6,14 @@
 use super::{Centring, Gram, TileSource, centred_product};
 use crate::eigen::{Operator, Scale};
 use crate::error::Result;
-use crate::linalg::{Accum, Mat, MatRef, multiply, sum_in_order};
+use crate::linalg::{Accum, Mat, MatMut, MatRef, lanes, matrix_mut, multiply_tile, sum_in_order};
 use crate::memory::Buffer;
 use crate::parallel::Context;
 use crate::real::Real;
-use crate::tuning::{PassCost, TILE, tile_range};
+use crate::tuning::{PassCost, TILE, pieces, tile_range};
+
+/// Columns of a tile that are applied at once: two such strips fit the L2 cache.
+const STRIP: usize = 96;
 
 pub struct Tiled<'a, T> {
     source: &'a dyn TileSource<T>,
@@ -21,10 +24,13 @@ pub struct Tiled<'a, T> {
     centring: Centring,
 }
 
-/// One lane's share of K·V, as the sum of `direct` and the transpose of `mirrored`.
-struct PartialProduct<T> {
-    direct: Mat<T>,
-    mirrored: Mat<T>,
+/// A tall matrix in two layouts, since T·V and Vᵀ·T both read a tile T as it lies.
+/// An operand is whole in each; a product is the sum of the two.
+struct Sides<T> {
+    upright: Mat<T>,
+    transposed: Buffer<T>,
+    /// The rows of `transposed`: whole vector registers.
+    padded: usize,
 }
 
 fn tile_count(order: usize) -> usize {
@@ -77,62 +83,91 @@ impl<'a, T: Real> Tiled<'a, T> {
         })
     }
 
-    /// K times each of the operands, in one visit to each tile.
-    fn pass(&mut self, context: &Context, operands: &[MatRef<'_, T>]) -> Result<Vec<Mat<T>>> {
+    /// K·vectors.
+    fn pass(&mut self, context: &Context, vectors: MatRef<'_, T>) -> Result<Mat<T>> {
         let (source, n, lane_count) = (self.source, self.source.order(), self.lanes.len());
-        let is_first = self.centring.row_means.is_empty();
-        // Vᵀ·T needs no repacking of the tile, where Tᵀ·V would.
-        let transposed: Vec<Mat<T>> = operands.iter().map(|v| v.transpose().to_owned()).collect();
+        let (is_first, slot_len) = (self.centring.row_means.is_empty(), slot_len(n));
+        let operand = Sides::of(vectors)?;
         context.begin("kernel pass", tile_count(n));
-        let flops = self.pass_cost.of(operands[0].ncols());
-        let mut lanes = context.map(flops, self.lanes.iter_mut().enumerate(), |(lane, kept)| {
-            let mut sums: Vec<_> =
-                operands.iter().map(|v| PartialProduct::zeros(n, v.ncols())).collect();
-            let (indices, mut slots) =
-                ((lane..tile_count(n)).step_by(lane_count), kept.chunks_exact_mut(slot_len(n)));
-            let mut spare =
-                Buffer::zeros(if slots.len() < indices.len() { slot_len(n) } else { 0 })?;
-            for index in indices {
+        let flops = self.pass_cost.of(vectors.ncols());
+        let sums = context.map(flops, self.lanes.iter_mut().enumerate(), |(lane, kept)| {
+            let mut sum = Sides::zeros(n, vectors.ncols())?;
+            let indices = (lane..tile_count(n)).step_by(lane_count);
+            let is_short = kept.len() < indices.len() * slot_len;
+            let mut spare = Buffer::zeros(if is_short { slot_len } else { 0 })?;
+            for (slot, index) in indices.enumerate() {
                 context.check()?;
-                let (values, is_ready) =
-                    slots.next().map_or((&mut spare[..], false), |slot| (slot, !is_first));
+                let (values, is_ready) = match kept.get_mut(slot * slot_len..) {
+                    None | Some([]) => (&mut spare[..], false),
+                    Some(values) => (values, !is_first),
+                };
                 let (i, j) = tile_position(index);
                 if !is_ready {
-                    source.fill(i, j, values)?;
+                    source.fill(i, j, &mut values[..slot_len])?;
                 }
-                let (rows, columns) = (tile_range(i, n), tile_range(j, n));
-                let tile = MatRef::from_column_major_slice(
-                    &values[..rows.len() * columns.len()],
-                    rows.len(),
-                    columns.len(),
-                );
-                for ((sum, vectors), transposed) in sums.iter_mut().zip(operands).zip(&transposed) {
-                    if i != j {
-                        let out = sum.mirrored.get_mut(.., columns.clone());
-                        multiply(out, Accum::Add, transposed.get(.., rows.clone()), tile);
-                    }
-                    let out = sum.direct.get_mut(rows.clone(), ..);
-                    multiply(out, Accum::Add, tile, vectors.get(columns.clone(), ..));
-                }
+                sum.add_tile(&operand, (i, j), values, is_ready);
                 context.advance(1);
             }
-            Ok(sums.into_iter().map(PartialProduct::total).collect::<Vec<_>>().into_iter())
+            Ok(sum.total())
         })?;
-        Ok(operands
-            .iter()
-            .map(|_| sum_in_order(lanes.iter_mut().filter_map(Iterator::next)))
-            .collect())
+        Ok(sum_in_order(sums))
     }
 }
 
-impl<T: Real> PartialProduct<T> {
-    fn zeros(order: usize, width: usize) -> Self {
-        Self { direct: Mat::zeros(order, width), mirrored: Mat::zeros(width, order) }
+impl<T: Real> Sides<T> {
+    fn zeros(order: usize, width: usize) -> Result<Self> {
+        let padded = width.next_multiple_of(lanes::<T>());
+        Ok(Self {
+            upright: Mat::zeros(order, width),
+            transposed: Buffer::zeros(padded * order)?,
+            padded,
+        })
     }
 
-    fn total(mut self) -> Mat<T> {
-        self.direct += self.mirrored.transpose();
-        self.direct
+    fn of(vectors: MatRef<'_, T>) -> Result<Self> {
+        let mut sides = Self::zeros(vectors.nrows(), vectors.ncols())?;
+        sides.upright.copy_from(vectors);
+        sides.transposed_mut().get_mut(..vectors.ncols(), ..).copy_from(vectors.transpose());
+        Ok(sides)
+    }
+
+    fn transposed(&self) -> MatRef<'_, T> {
+        MatRef::from_column_major_slice(&self.transposed, self.padded, self.upright.nrows())
+    }
+
+    fn transposed_mut(&mut self) -> MatMut<'_, T> {
+        matrix_mut(&mut self.transposed, self.padded, self.upright.nrows())
+    }
+
+    /// Applies the tile at the start of `values`, a strip of columns at a time.
+    /// If `values` is still in main memory, each strip fetches the next.
+    fn add_tile(&mut self, operand: &Self, (i, j): (usize, usize), values: &[T], is_cold: bool) {
+        let n = self.upright.nrows();
+        let (rows, first) = (tile_range(i, n), j * TILE);
+        for strip in pieces(tile_range(j, n).len(), STRIP) {
+            let (tile, rest) =
+                values[strip.start * rows.len()..].split_at(strip.len() * rows.len());
+            let ahead = &rest[..if is_cold { rest.len().min(STRIP * TILE) } else { 0 }];
+            let (sooner, later) = ahead.split_at(if i == j { 0 } else { ahead.len() / 2 });
+            let tile = MatRef::from_column_major_slice(tile, rows.len(), strip.len());
+            let columns = first + strip.start..first + strip.end;
+            if i != j {
+                let out = self.transposed_mut().get_mut(.., columns.clone());
+                multiply_tile(
+                    out,
+                    Accum::Add,
+                    operand.transposed().get(.., rows.clone()),
+                    tile,
+                    sooner,
+                );
+            }
+            let out = self.upright.get_mut(rows.clone(), ..);
+            multiply_tile(out, Accum::Add, tile, operand.upright.get(columns, ..), later);
+        }
+    }
+
+    fn total(self) -> Mat<T> {
+        &self.upright + self.transposed().get(..self.upright.ncols(), ..).transpose()
     }
 }
 
@@ -148,14 +183,16 @@ impl<T: Real> Operator for Tiled<'_, T> {
     fn apply(&mut self, context: &Context, vectors: MatRef<'_, f64>) -> Result<Mat<f64>> {
         centred_product(vectors, |centred| {
             if !self.centring.row_means.is_empty() {
-                return Ok(self.pass(context, &[centred])?.remove(0));
+                return self.pass(context, centred);
             }
-            let n = self.order();
-            let ones = Mat::from_fn(n, 1, |_, _| T::narrow(1.0));
-            let mut products = self.pass(context, &[centred, ones.as_ref()])?;
-            let means = products[1].col_as_slice(0).iter().map(|sum| sum.widen() / n as f64);
+            // A column of ones gives the row sums.
+            let (mut vectors, (n, width)) = (centred.to_owned(), centred.shape());
+            vectors.resize_with(n, width + 1, |_, _| T::narrow(1.0));
+            let mut product = self.pass(context, vectors.as_ref())?;
+            let means = product.col_as_slice(width).iter().map(|sum| sum.widen() / n as f64);
             self.centring = Centring::new(means.collect(), self.source.trace(), T::EPSILON)?;
-            Ok(products.remove(0))
+            product.truncate(n, width);
+            Ok(product)
         })
     }
 

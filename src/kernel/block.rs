@@ -6,8 +6,8 @@ use super::Frame;
 use super::postings::Postings;
 use crate::data::{CsrMatrix, Rows};
 use crate::error::{Error, Result};
-use crate::linalg::{self, Accum, Mat, MatMut, MatRef, ReborrowMut, matrix_mut, multiply};
-use crate::memory;
+use crate::linalg::{self, Accum, Mat, MatMut, MatRef, ReborrowMut, matrix_mut, multiply_tile};
+use crate::memory::{self, Buffer};
 use crate::real::Real;
 use crate::tuning::{SCATTER_FLOPS, pieces};
 
@@ -18,8 +18,8 @@ const CANCELLED_SHARE: f64 = 1e-3;
 const MIRRORED_WIDTH: usize = 48;
 
 pub struct Block<T> {
-    /// The shifted dense part, column-major.
-    dense: Vec<T>,
+    /// The shifted dense part, in column-major panels of [`Self::PANEL`] rows.
+    dense: Buffer<T>,
     sparse: Option<Postings<T>>,
     /// Of the shifted rows.
     pub squared_norms: Vec<T>,
@@ -34,6 +34,9 @@ struct Raw {
 }
 
 impl<T: Real> Block<T> {
+    /// Three cache lines: a whole number of register blocks for every instruction set.
+    const PANEL: usize = 192 / size_of::<T>();
+
     /// Packs a range of rows. It keeps them raw too if a squared norm exceeds `raw_above`.
     pub fn pack(
         frame: &Frame,
@@ -41,14 +44,12 @@ impl<T: Real> Block<T> {
         range: Range<usize>,
         raw_above: f64,
     ) -> Result<Self> {
-        // Rows are transposed a cache line's worth at a time.
-        const GROUP: usize = 16;
         let (len, width) = (range.len(), frame.dense_width());
-        let mut dense: Vec<T> = memory::zeros(len * width)?;
+        let mut dense = Buffer::zeros(len * width)?;
         let mut sparse = CsrMatrix::without_rows(frame.n_features, false);
         let mut squared_norms = Vec::with_capacity(len);
-        let (mut staged, mut entries) = (memory::zeros(GROUP.min(len) * width)?, Vec::new());
-        for group in pieces(len, GROUP) {
+        let (mut staged, mut entries) = (memory::zeros(Self::PANEL.min(len) * width)?, Vec::new());
+        for group in pieces(len, Self::PANEL) {
             for (slot, row) in group.clone().enumerate() {
                 let values = &mut staged[slot * width..][..width];
                 frame.split(rows, range.start + row, values, &mut entries);
@@ -58,8 +59,9 @@ impl<T: Real> Block<T> {
                     sparse.push_row(&mut entries);
                 }
             }
-            for (feature, column) in dense.chunks_exact_mut(len).enumerate() {
-                for (slot, target) in column[group.clone()].iter_mut().enumerate() {
+            let panel = &mut dense[group.start * width..group.end * width];
+            for (feature, column) in panel.chunks_exact_mut(group.len()).enumerate() {
+                for (slot, target) in column.iter_mut().enumerate() {
                     *target = T::narrow(staged[slot * width + feature]);
                 }
             }
@@ -84,14 +86,23 @@ impl<T: Real> Block<T> {
         self.squared_norms.len()
     }
 
-    pub fn dense(&self) -> MatRef<'_, T> {
-        MatRef::from_column_major_slice(&self.dense, self.len(), self.dense.len() / self.len())
+    fn dense_width(&self) -> usize {
+        self.dense.len() / self.len()
+    }
+
+    /// The dense part, as matrices of a few rows each.
+    pub fn panels(&self) -> impl Iterator<Item = (Range<usize>, MatRef<'_, T>)> {
+        let width = self.dense_width();
+        pieces(self.len(), Self::PANEL).map(move |rows| {
+            let values = &self.dense[rows.start * width..rows.end * width];
+            (rows.clone(), MatRef::from_column_major_slice(values, rows.len(), width))
+        })
     }
 
     /// The price of one dot product between rows like these.
     pub fn dot_flops(&self) -> f64 {
         let steps = self.sparse.as_ref().map_or(0, Postings::steps_per_tile);
-        2.0 * self.dense().ncols() as f64 + SCATTER_FLOPS * steps as f64 / self.len().pow(2) as f64
+        2.0 * self.dense_width() as f64 + SCATTER_FLOPS * steps as f64 / self.len().pow(2) as f64
     }
 
     /// The price of [`Self::project`] or [`Self::add_weighted`], for each row and axis.
@@ -104,12 +115,16 @@ impl<T: Real> Block<T> {
     pub fn dots<'a>(&self, other: &Self, out: &'a mut [T]) -> &'a mut [T] {
         let out = &mut out[..self.len() * other.len()];
         let mut tile = matrix_mut(out, self.len(), other.len());
-        if std::ptr::eq(self, other) && self.dense().ncols() >= MIRRORED_WIDTH {
-            tile.fill(T::default());
-            linalg::add_scatter(tile.rb_mut(), T::narrow(1.0), self.dense().transpose());
+        let is_mirrored = std::ptr::eq(self, other) && self.dense_width() >= MIRRORED_WIDTH;
+        for (columns, theirs) in other.panels() {
+            let skipped = if is_mirrored { columns.start / Self::PANEL } else { 0 };
+            for (rows, mine) in self.panels().skip(skipped) {
+                let out = tile.rb_mut().get_mut(rows, columns.clone());
+                multiply_tile(out, Accum::Replace, mine, theirs.transpose(), &[]);
+            }
+        }
+        if is_mirrored {
             linalg::mirror_lower(tile);
-        } else {
-            multiply(tile, Accum::Replace, self.dense(), other.dense().transpose());
         }
         if let (Some(mine), Some(theirs)) = (&self.sparse, &other.sparse) {
             mine.add_dots(theirs, self.len(), out);
@@ -135,12 +150,8 @@ impl<T: Real> Block<T> {
             if let (true, Some(rows), Some(other_rows)) = (any_cancelled, &self.raw, &other.raw) {
                 for (i, (value, &mine)) in column.iter_mut().zip(&self.squared_norms).enumerate() {
                     if *value < share * (mine + theirs) {
-                        *value = T::narrow(rows.squared_distance(
-                            i,
-                            other_rows,
-                            j,
-                            self.dense().ncols(),
-                        ));
+                        *value =
+                            T::narrow(rows.squared_distance(i, other_rows, j, self.dense_width()));
                     }
                 }
             }
@@ -150,9 +161,17 @@ impl<T: Real> Block<T> {
 
     /// rows·axesᵀ, where each row of `axes` is a vector in the frame's coordinates.
     pub fn project(&self, axes: MatRef<'_, T>) -> Mat<T> {
-        let (dense_axes, sparse_axes) = axes.split_at_col(self.dense().ncols());
+        let (dense_axes, sparse_axes) = axes.split_at_col(self.dense_width());
         let mut out = Mat::zeros(self.len(), axes.nrows());
-        multiply(out.as_mut(), Accum::Replace, self.dense(), dense_axes.transpose());
+        for (rows, panel) in self.panels() {
+            multiply_tile(
+                out.get_mut(rows, ..),
+                Accum::Replace,
+                panel,
+                dense_axes.transpose(),
+                &[],
+            );
+        }
         if let Some(postings) = &self.sparse {
             let mut by_row = Mat::zeros(axes.nrows(), self.len());
             postings.add_projection(sparse_axes, by_row.as_mut());
@@ -163,10 +182,13 @@ impl<T: Real> Block<T> {
 
     /// `out += weightsᵀ·rows`: each row of `out` gains a weighted sum of these rows.
     pub fn add_weighted(&self, weights: MatRef<'_, T>, out: MatMut<'_, T>) {
-        let (mut dense_out, sparse_out) = out.split_at_col_mut(self.dense().ncols());
-        multiply(dense_out.rb_mut(), Accum::Add, weights.transpose(), self.dense());
+        let (mut dense_out, sparse_out) = out.split_at_col_mut(self.dense_width());
+        let weights: Mat<T> = linalg::convert(weights.transpose());
+        for (rows, panel) in self.panels() {
+            multiply_tile(dense_out.rb_mut(), Accum::Add, weights.get(.., rows), panel, &[]);
+        }
         if let Some(postings) = &self.sparse {
-            postings.add_weighted(linalg::convert(weights.transpose()).as_ref(), sparse_out);
+            postings.add_weighted(weights.as_ref(), sparse_out);
         }
     }
 }

@@ -1,98 +1,90 @@
 //! The kernel functions on vectors of dot products, for whichever instruction set is chosen.
 #![allow(clippy::inline_always, reason = "code takes its instruction set from its caller")]
 
+use std::f64::consts::{LN_2, LOG2_E};
+
 use fearless_simd::{Level, dispatch, prelude::*};
 
 use crate::real::Real;
 
 /// Vectors that are worked on side by side, to hide the latency of a polynomial.
-type Group<T, S> = [<T as fearless_simd::SimdFloatElement>::Native<S>; 4];
+const GROUP: usize = 6;
+type Group<T, S> = [<T as fearless_simd::SimdFloatElement>::Native<S>; GROUP];
 
+/// `array::from_fn` with no closure, which would lose the caller's instruction set.
 macro_rules! each {
-    ($i:ident => $value:expr) => {
-        [
-            {
-                let $i = 0;
-                $value
-            },
-            {
-                let $i = 1;
-                $value
-            },
-            {
-                let $i = 2;
-                $value
-            },
-            {
-                let $i = 3;
-                $value
-            },
-        ]
-    };
+    ($i:ident => $value:expr) => {{
+        let $i = 0;
+        let mut group = [$value; GROUP];
+        for $i in 1..GROUP {
+            group[$i] = $value;
+        }
+        group
+    }};
 }
 
-struct ExpConstants {
-    mantissa_bits: u32,
-    /// Adding it rounds to an integer, and leaves that integer plus the exponent's bias in the low bits.
-    rounder: f64,
-    /// ln 2 in two parts, the first short enough that its multiples are exact.
-    ln2: [f64; 2],
-    /// Below this, the result is 0. Smaller values would turn into slow subnormals in products.
-    underflow: f64,
-    /// A Chebyshev fit of (eʳ − 1 − r)/r² for |r| ≤ ½ ln 2, highest power first.
-    polynomial: &'static [[f64; 2]],
-}
+/// Chebyshev fits of (2ʳ − 1)/r for |r| ≤ ½, highest power first.
+const DOUBLE_POLYNOMIAL: [f64; 11] = [
+    4.454_960_598_186_518_6e-10,
+    7.072_585_949_269_223e-9,
+    1.017_806_244_584_577_4e-7,
+    1.321_544_258_792_169e-6,
+    1.525_273_382_983_612e-5,
+    1.540_353_044_173_605e-4,
+    1.333_355_814_641_693_6e-3,
+    9.618_129_107_606_888e-3,
+    5.550_410_866_482_16e-2,
+    0.240_226_506_959_100_97,
+    LN_2,
+];
+const SINGLE_POLYNOMIAL: [f64; 6] =
+    [1.545_316_3e-4, 1.339_086_3e-3, 9.618_082_6e-3, 5.550_357_1e-2, 0.240_226_51, LN_2];
 
-const DOUBLE: ExpConstants = ExpConstants {
-    mantissa_bits: 52,
-    rounder: ((3_u64 << 51) + 1023) as f64,
-    ln2: [0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10],
-    underflow: -600.0,
-    polynomial: &[
-        [2.510_038_549_551_032e-8, 2.762_008_844_540_974_6e-7],
-        [2.755_726_845_999_706_4e-6, 2.480_152_129_595_437_6e-5],
-        [1.984_126_986_305_361_8e-4, 1.388_888_891_721_371_7e-3],
-        [8.333_333_333_330_062e-3, 4.166_666_666_662_413e-2],
-        [0.166_666_666_666_666_69, 0.500_000_000_000_000_1],
-    ],
-};
-
-const SINGLE: ExpConstants = ExpConstants {
-    mantissa_bits: 23,
-    rounder: ((3_u64 << 22) + 127) as f64,
-    ln2: [0.693_359_375, -2.121_944_400_546_905_7e-4],
-    underflow: -50.0,
-    polynomial: &[[0.0, 1.392_618_4e-3], [8.363_179e-3, 4.166_655_5e-2], [0.166_665_77, 0.5]],
-};
-
-/// eˣ − `minus` for x ≤ 0, where `minus` is 0 or 1. With eˣ = 2ᵏ·(1 + p), it is
+/// 2ˣ − `minus` for x ≤ 0, where `minus` is 0 or 1. With 2ˣ = 2ᵏ·(1 + p), it is
 /// 2ᵏ·p + (2ᵏ − minus), which stays accurate near x = 0.
-#[inline(always)]
-fn exp_minus<T: Real, S: Simd>(simd: S, x: Group<T, S>, minus: T) -> Group<T, S> {
-    let constants = if T::IS_SINGLE { SINGLE } else { DOUBLE };
-    let rounder = T::narrow(constants.rounder);
-    let biased = each!(i => x[i].mul_add(T::narrow(std::f64::consts::LOG2_E), rounder));
-    let k = each!(i => biased[i] - rounder);
-    let r = each!(i => k[i].mul_add(T::narrow(-constants.ln2[0]), x[i]));
-    let r = each!(i => k[i].mul_add(T::narrow(-constants.ln2[1]), r[i]));
-    let square = each!(i => r[i] * r[i]);
-    // Odd and even powers make two chains. Unrolled, the compiler would run the chains one after
-    // another to save registers, at half the speed; so it must not know the length.
-    let (highest, rest) = constants.polynomial.split_at(1);
-    let mut odd = [T::Native::<S>::splat(simd, T::narrow(highest[0][0])); 4];
-    let mut even = [T::Native::<S>::splat(simd, T::narrow(highest[0][1])); 4];
-    for pair in std::hint::black_box(rest) {
-        odd = each!(i => odd[i].mul_add(square[i], T::narrow(pair[0])));
-        even = each!(i => even[i].mul_add(square[i], T::narrow(pair[1])));
+struct Exp2<T> {
+    /// Here 2ˣ becomes 0. Smaller values would turn into slow subnormals in products.
+    floor: T,
+    /// Adding it rounds x to k, and leaves k − floor in the low bits. As an exponent field,
+    /// that is 2ᵏ/`scale`, or 0 at the floor.
+    rounder: T,
+    scale: T,
+    /// Times `scale`.
+    polynomial: [T; DOUBLE_POLYNOMIAL.len()],
+    minus: T,
+}
+
+impl<T: Real> Exp2<T> {
+    const MANTISSA_BITS: u32 = if T::IS_SINGLE { 23 } else { 52 };
+    const POLYNOMIAL: &[f64] = if T::IS_SINGLE { &SINGLE_POLYNOMIAL } else { &DOUBLE_POLYNOMIAL };
+
+    fn new(minus: T) -> Self {
+        let (floor, bias) = if T::IS_SINGLE { (-73, 127) } else { (-866, 1023) };
+        let (scale, mut polynomial) = (2.0_f64.powi(bias + floor), [T::default(); _]);
+        for (scaled, coefficient) in polynomial.iter_mut().zip(Self::POLYNOMIAL) {
+            *scaled = T::narrow(scale * coefficient);
+        }
+        let rounder = T::narrow((3_u64 << (Self::MANTISSA_BITS - 1)) as f64 - f64::from(floor));
+        Self { floor: T::narrow(floor.into()), rounder, scale: T::narrow(scale), polynomial, minus }
     }
-    let p = each!(i => odd[i].mul_add(r[i], even[i]).mul_add(square[i], r[i]));
-    let power =
-        each!(i => T::Native::<S>::from_bits(biased[i].to_bits() << constants.mantissa_bits));
-    let vanished = T::Native::<S>::splat(simd, T::default() - minus);
-    each!(i => {
-        let value = power[i].mul_add(p[i], power[i] - minus);
-        x[i].simd_lt(T::narrow(constants.underflow)).select(vanished, value)
-    })
+
+    #[inline(always)]
+    fn of<S: Simd>(&self, simd: S, x: Group<T, S>) -> Group<T, S> {
+        // In this order a NaN is passed on.
+        let x = each!(i => T::Native::<S>::splat(simd, self.floor).max(x[i]));
+        let biased = each!(i => x[i] + self.rounder);
+        let r = each!(i => x[i] - (biased[i] - self.rounder));
+        let mut q = [T::Native::<S>::splat(simd, self.polynomial[0]); GROUP];
+        // Unrolled, the compiler would run the chains one after another to save registers,
+        // at a fraction of the speed; so it must not know the length.
+        for &coefficient in std::hint::black_box(&self.polynomial[1..Self::POLYNOMIAL.len()]) {
+            q = each!(i => q[i].mul_add(r[i], coefficient));
+        }
+        each!(i => {
+            let power = T::Native::<S>::from_bits(biased[i].to_bits() << Self::MANTISSA_BITS);
+            power.mul_add(q[i] * r[i], power.mul_sub(self.scale, self.minus))
+        })
+    }
 }
 
 /// Replaces `values` by `function(values, offset into values)`, a group at a time.
@@ -102,50 +94,54 @@ fn map<T: Real, S: Simd>(
     values: &mut [T],
     function: impl Fn(Group<T, S>, usize) -> Group<T, S>,
 ) {
-    const WIDEST_GROUP: usize = 64;
+    const WIDEST_GROUP: usize = GROUP * 16;
     let lanes = T::Native::<S>::LEN;
-    let mut padded = [T::default(); WIDEST_GROUP];
-    for (index, chunk) in values.chunks_mut(4 * lanes).enumerate() {
-        let is_short = chunk.len() < 4 * lanes;
-        if is_short {
-            padded[..chunk.len()].copy_from_slice(chunk);
-        }
-        let group = if is_short { &mut padded[..4 * lanes] } else { &mut chunk[..4 * lanes] };
-        let results = function(load(simd, group), index * 4 * lanes);
-        each!(i => results[i].store_slice(&mut group[i * lanes..][..lanes]));
-        if is_short {
-            let len = chunk.len();
-            chunk.copy_from_slice(&padded[..len]);
-        }
+    let (whole, rest) = values.split_at_mut(values.len() - values.len() % (GROUP * lanes));
+    for (index, group) in whole.chunks_exact_mut(GROUP * lanes).enumerate() {
+        store(function(load(simd, group), index * GROUP * lanes), group);
+    }
+    if !rest.is_empty() {
+        let padded = &mut [T::default(); WIDEST_GROUP][..GROUP * lanes];
+        padded[..rest.len()].copy_from_slice(rest);
+        store(function(load(simd, padded), whole.len()), padded);
+        rest.copy_from_slice(&padded[..rest.len()]);
+    }
+}
+
+#[inline(always)]
+fn store<S: Simd, V: SimdBase<S>>(group: [V; GROUP], values: &mut [V::Element]) {
+    for (vector, values) in group.iter().zip(values.chunks_exact_mut(V::LEN)) {
+        vector.store_slice(values);
     }
 }
 
 #[inline(always)]
 fn load<T: Real, S: Simd>(simd: S, values: &[T]) -> Group<T, S> {
     let lanes = T::Native::<S>::LEN;
-    let values = &values[..4 * lanes];
+    let values = &values[..GROUP * lanes];
     each!(i => T::Native::<S>::from_slice(simd, &values[i * lanes..][..lanes]))
 }
 
-/// exp(factor·x) − minus.
-pub fn exp<T: Real>(level: Level, values: &mut [T], factor: T, minus: T) {
+/// 2^(factor·x) − minus.
+pub fn exp2<T: Real>(level: Level, values: &mut [T], factor: T, minus: T) {
+    let exp2 = Exp2::new(minus);
     dispatch!(level, simd => map(simd, values, #[inline(always)] |x, _| {
-        exp_minus(simd, each!(i => x[i] * factor), minus)
+        exp2.of(simd, each!(i => x[i] * factor))
     }));
 }
 
-/// exp(γ·(2x·y − ‖x‖² − ‖y‖²)) − minus, on a column-major tile of dot products.
-pub fn rbf<T: Real>(level: Level, tile: &mut [T], norms: [&[T]; 2], gamma: T, minus: T) {
-    let [row_norms, column_norms] = norms;
+/// 2^(rate·(2x·y − ‖x‖² − ‖y‖²)) − minus, on a column-major tile of dot products.
+pub fn rbf<T: Real>(level: Level, tile: &mut [T], norms: [&[T]; 2], rate: T, minus: T) {
+    let ([row_norms, column_norms], exp2) = (norms, Exp2::new(minus));
     // A whole number of groups long, whatever the number of rows.
     let mut row_terms = [T::default(); crate::tuning::TILE];
-    row_terms.iter_mut().zip(row_norms).for_each(|(term, &norm)| *term = gamma * norm);
+    row_terms.iter_mut().zip(row_norms).for_each(|(term, &norm)| *term = rate * norm);
     dispatch!(level, simd => {
         for (column, &norm) in tile.chunks_exact_mut(row_norms.len()).zip(column_norms) {
-            let column_term = gamma * norm;
+            let column_term = rate * norm;
             map(simd, column, #[inline(always)] |dots, at| {
                 let terms = load(simd, &row_terms[at..]);
-                exp_minus(simd, each!(i => dots[i].mul_sub(gamma + gamma, terms[i] + column_term)), minus)
+                exp2.of(simd, each!(i => dots[i].mul_sub(rate + rate, terms[i] + column_term)))
             });
         }
     });
@@ -153,9 +149,10 @@ pub fn rbf<T: Real>(level: Level, tile: &mut [T], norms: [&[T]; 2], gamma: T, mi
 
 /// tanh(γx + coef0), as −e/(2 + e) with e = expm1(−2|·|).
 pub fn sigmoid<T: Real>(level: Level, values: &mut [T], gamma: T, coef0: T) {
+    let exp2_minus_one = Exp2::new(T::narrow(1.0));
     dispatch!(level, simd => map(simd, values, #[inline(always)] |dots, _| {
         let x = each!(i => dots[i].mul_add(gamma, coef0));
-        let e = exp_minus(simd, each!(i => x[i].abs() * T::narrow(-2.0)), T::narrow(1.0));
+        let e = exp2_minus_one.of(simd, each!(i => x[i].abs() * T::narrow(-2.0 * LOG2_E)));
         each!(i => (e[i] / (e[i] + T::narrow(2.0))).copysign(x[i]))
     }));
 }
@@ -214,8 +211,10 @@ mod tests {
         let (zero, one) = (T::default(), T::narrow(1.0));
         let x = magnitudes(largest);
         let both_signs: Vec<f64> = x.iter().flat_map(|&x| [x, -x]).collect();
-        assert!(worst_error(&x, |level, v| exp(level, v, one, zero), f64::exp) <= 1.5);
-        assert!(worst_error(&x, |level, v| exp(level, v, one, one), f64::exp_m1) <= 2.0);
+        assert!(worst_error(&x, |level, v| exp2(level, v, one, zero), f64::exp2) <= 1.5);
+        assert!(
+            worst_error(&x, |level, v| exp2(level, v, one, one), |x| (x * LN_2).exp_m1()) <= 2.0
+        );
         assert!(
             worst_error(&both_signs, |level, v| sigmoid(level, v, one, zero), f64::tanh) <= 3.0
         );
@@ -228,19 +227,19 @@ mod tests {
 
     #[test]
     fn float64_functions_are_within_a_few_ulps_at_every_simd_level() {
-        functions_are_accurate::<f64>(599.0);
+        functions_are_accurate::<f64>(865.0);
     }
 
     #[test]
     fn float32_functions_are_within_a_few_ulps_at_every_simd_level() {
-        functions_are_accurate::<f32>(49.0);
+        functions_are_accurate::<f32>(72.0);
     }
 
     #[test]
     fn exp_vanishes_far_out_and_passes_nan_on() {
         for (_, level) in simd_levels() {
-            let mut values = [-800.0, -1e300, f64::NEG_INFINITY, 0.0, f64::NAN];
-            exp(level, &mut values, 1.0, 0.0);
+            let mut values = [-900.0, -1e300, f64::NEG_INFINITY, 0.0, f64::NAN];
+            exp2(level, &mut values, 1.0, 0.0);
             assert_eq!(values[..4], [0.0, 0.0, 0.0, 1.0]);
             assert!(values[4].is_nan());
         }

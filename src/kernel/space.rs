@@ -100,12 +100,14 @@ impl Space {
         let minus = T::narrow(self.deficit());
         match self.kernel {
             Kernel::Linear | Kernel::Cosine => _ = rows.dots(columns, out),
-            Kernel::Rbf { gamma } if rows.may_cancel_with(columns) => {
-                finish::exp(*SIMD, rows.squared_distances(columns, out), T::narrow(-gamma), minus);
-            }
             Kernel::Rbf { gamma } => {
-                let norms = [&rows.squared_norms[..], &columns.squared_norms[..]];
-                finish::rbf(*SIMD, rows.dots(columns, out), norms, T::narrow(gamma), minus);
+                let rate = T::narrow(gamma * std::f64::consts::LOG2_E);
+                if rows.may_cancel_with(columns) {
+                    finish::exp2(*SIMD, rows.squared_distances(columns, out), -rate, minus);
+                } else {
+                    let norms = [&rows.squared_norms[..], &columns.squared_norms[..]];
+                    finish::rbf(*SIMD, rows.dots(columns, out), norms, rate, minus);
+                }
             }
             Kernel::Sigmoid { gamma, coef0 } => {
                 finish::sigmoid(*SIMD, rows.dots(columns, out), T::narrow(gamma), T::narrow(coef0));

@@ -2,6 +2,7 @@
 
 mod factor;
 mod product;
+mod registers;
 
 pub use factor::{invert_lower, solve_symmetric, symmetric_eigen};
 pub use faer::reborrow::{Reborrow, ReborrowMut};
@@ -10,6 +11,7 @@ pub use product::{
     add_scatter, inner_products, multiply, par_multiply, product, sum_in_order,
     times_lower_transposed,
 };
+pub use registers::{lanes, multiply_tile};
 
 use ndarray::Array2;
 
