@@ -10,10 +10,7 @@ use crate::linalg::{Accum, Mat, MatMut, MatRef, lanes, matrix_mut, multiply_tile
 use crate::memory::Buffer;
 use crate::parallel::Context;
 use crate::real::Real;
-use crate::tuning::{PassCost, TILE, pieces, tile_range};
-
-/// Columns of a tile that are applied at once: two such strips fit the L2 cache.
-const STRIP: usize = 96;
+use crate::tuning::{PassCost, TILE, tile_range};
 
 pub struct Tiled<'a, T> {
     source: &'a dyn TileSource<T>,
@@ -105,7 +102,8 @@ impl<'a, T: Real> Tiled<'a, T> {
                 if !is_ready {
                     source.fill(i, j, &mut values[..slot_len])?;
                 }
-                sum.add_tile(&operand, (i, j), values, is_ready);
+                let ahead = values.get(slot_len..2 * slot_len).filter(|_| is_ready);
+                sum.add_tile(&operand, (i, j), values, ahead.unwrap_or_default());
                 context.advance(1);
             }
             Ok(sum.total())
@@ -139,31 +137,24 @@ impl<T: Real> Sides<T> {
         matrix_mut(&mut self.transposed, self.padded, self.upright.nrows())
     }
 
-    /// Applies the tile at the start of `values`, a strip of columns at a time.
-    /// If `values` is still in main memory, each strip fetches the next.
-    fn add_tile(&mut self, operand: &Self, (i, j): (usize, usize), values: &[T], is_cold: bool) {
-        let n = self.upright.nrows();
-        let (rows, first) = (tile_range(i, n), j * TILE);
-        for strip in pieces(tile_range(j, n).len(), STRIP) {
-            let (tile, rest) =
-                values[strip.start * rows.len()..].split_at(strip.len() * rows.len());
-            let ahead = &rest[..if is_cold { rest.len().min(STRIP * TILE) } else { 0 }];
-            let (sooner, later) = ahead.split_at(if i == j { 0 } else { ahead.len() / 2 });
-            let tile = MatRef::from_column_major_slice(tile, rows.len(), strip.len());
-            let columns = first + strip.start..first + strip.end;
-            if i != j {
-                let out = self.transposed_mut().get_mut(.., columns.clone());
-                multiply_tile(
-                    out,
-                    Accum::Add,
-                    operand.transposed().get(.., rows.clone()),
-                    tile,
-                    sooner,
-                );
-            }
-            let out = self.upright.get_mut(rows.clone(), ..);
-            multiply_tile(out, Accum::Add, tile, operand.upright.get(columns, ..), later);
+    /// Applies the tile at the start of `values`, and meanwhile fetches `ahead`.
+    fn add_tile(&mut self, operand: &Self, (i, j): (usize, usize), values: &[T], ahead: &[T]) {
+        let [rows, columns] = [i, j].map(|block| tile_range(block, self.upright.nrows()));
+        let values = &values[..rows.len() * columns.len()];
+        let tile = MatRef::from_column_major_slice(values, rows.len(), columns.len());
+        let (sooner, later) = ahead.split_at(if i == j { 0 } else { ahead.len() / 2 });
+        if i != j {
+            let out = self.transposed_mut().get_mut(.., columns.clone());
+            multiply_tile(
+                out,
+                Accum::Add,
+                operand.transposed().get(.., rows.clone()),
+                tile,
+                sooner,
+            );
         }
+        let out = self.upright.get_mut(rows, ..);
+        multiply_tile(out, Accum::Add, tile, operand.upright.get(columns, ..), later);
     }
 
     fn total(self) -> Mat<T> {

@@ -14,6 +14,9 @@ use crate::tuning::{SCATTER_FLOPS, pieces};
 /// ‖x‖² + ‖y‖² − 2x·y has lost three digits where it falls below this share of ‖x‖² + ‖y‖².
 const CANCELLED_SHARE: f64 = 1e-3;
 
+/// The most columns to multiply at once: two panels of them fit the L2 cache.
+const DEPTH: usize = 800;
+
 /// From this many columns, mirroring half of a diagonal tile is cheaper than computing it.
 const MIRRORED_WIDTH: usize = 48;
 
@@ -116,11 +119,16 @@ impl<T: Real> Block<T> {
         let out = &mut out[..self.len() * other.len()];
         let mut tile = matrix_mut(out, self.len(), other.len());
         let is_mirrored = std::ptr::eq(self, other) && self.dense_width() >= MIRRORED_WIDTH;
-        for (columns, theirs) in other.panels() {
-            let skipped = if is_mirrored { columns.start / Self::PANEL } else { 0 };
-            for (rows, mine) in self.panels().skip(skipped) {
-                let out = tile.rb_mut().get_mut(rows, columns.clone());
-                multiply_tile(out, Accum::Replace, mine, theirs.transpose(), &[]);
+        // One round at least, which clears the tile of wholly sparse rows.
+        for start in (0..self.dense_width().max(1)).step_by(DEPTH) {
+            let part = start..self.dense_width().min(start + DEPTH);
+            let mode = if start == 0 { Accum::Replace } else { Accum::Add };
+            for (index, (columns, theirs)) in other.panels().enumerate() {
+                let theirs = theirs.get(.., part.clone()).transpose();
+                for (rows, mine) in self.panels().skip(if is_mirrored { index } else { 0 }) {
+                    let out = tile.rb_mut().get_mut(rows, columns.clone());
+                    multiply_tile(out, mode, mine.get(.., part.clone()), theirs, &[]);
+                }
             }
         }
         if is_mirrored {

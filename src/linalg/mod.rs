@@ -1,10 +1,14 @@
 //! Dense linear algebra on column-major matrices: the only module that names faer.
 
+mod eigen;
 mod factor;
 mod product;
+mod reduction;
 mod registers;
+mod tridiagonal;
 
-pub use factor::{invert_lower, solve_symmetric, symmetric_eigen};
+pub use eigen::symmetric_eigen;
+pub use factor::{invert_lower, solve_symmetric};
 pub use faer::reborrow::{Reborrow, ReborrowMut};
 pub use faer::{Accum, Mat, MatMut, MatRef};
 pub use product::{
@@ -13,11 +17,15 @@ pub use product::{
 };
 pub use registers::{lanes, multiply_tile};
 
+use faer::Par;
+use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
 use ndarray::Array2;
 
 use crate::error::Result;
 use crate::memory::{self, Buffer};
+use crate::parallel::Context;
 use crate::real::{Real, all_finite};
+use crate::tuning::{PARALLEL_EIGEN_ORDER, pieces};
 
 /// A large matrix of zeros that costs memory only for the columns in use.
 pub struct Columns {
@@ -142,4 +150,29 @@ pub fn mirror_lower<T: Real>(mut matrix: MatMut<'_, T>) {
 
 pub fn select_columns(matrix: &Mat<f64>, columns: &[usize]) -> Mat<f64> {
     Mat::from_fn(matrix.nrows(), columns.len(), |i, j| matrix[(i, columns[j])])
+}
+
+fn column_strips(mut rest: MatMut<'_, f64>, width: usize) -> Vec<MatMut<'_, f64>> {
+    let mut strips = Vec::new();
+    for columns in pieces(rest.ncols(), width) {
+        let strip;
+        (strip, rest) = rest.split_at_col_mut(columns.len());
+        strips.push(strip);
+    }
+    strips
+}
+
+/// Runs one of faer's own routines on a matrix of order `n`, with scratch memory.
+fn run<R: Send>(
+    context: &Context,
+    n: usize,
+    scratch: impl FnOnce(Par) -> StackReq + Send,
+    routine: impl FnOnce(Par, &mut MemStack) -> R + Send,
+) -> Result<R> {
+    context.check()?;
+    let run = |threads| {
+        let par = if threads > 1 { Par::rayon(threads) } else { Par::Seq };
+        routine(par, MemStack::new(&mut MemBuffer::new(scratch(par))))
+    };
+    Ok(if n < PARALLEL_EIGEN_ORDER { run(1) } else { context.delegate(run) })
 }
