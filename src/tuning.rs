@@ -7,7 +7,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use fearless_simd::Level;
+use fearless_simd::{Level, dispatch, prelude::*};
 
 /// Rows and columns of a tile. 192² float64 values fit a 512 kB L2 cache beside their operands,
 /// and 192 is a multiple of every register block of the matrix product.
@@ -44,6 +44,14 @@ pub static SIMD: LazyLock<Level> = LazyLock::new(|| {
     named.map_or_else(Level::new, |(_, level)| level)
 });
 
+/// The float64 values in one vector of [`SIMD`].
+pub fn double_lanes() -> usize {
+    fn lanes<S: Simd>(_: S) -> usize {
+        S::f64s::LEN
+    }
+    dispatch!(*SIMD, simd => lanes(simd))
+}
+
 /// Every instruction set that this CPU can run, by name.
 pub fn simd_levels() -> Vec<(&'static str, Level)> {
     #[cfg(target_arch = "x86_64")]
@@ -68,37 +76,46 @@ pub fn tile_range(index: usize, len: usize) -> Range<usize> {
     index * TILE..len.min((index + 1) * TILE)
 }
 
-/// The dense eigensolver on an n x n matrix, for k vectors; fitted to timings from n = 24 to 2,000.
+/// The dense eigensolver on an n x n matrix, for k vectors; fitted to timings from n = 50 to 3,000.
 pub fn dense_eigen_flops(n: usize, k: usize) -> f64 {
     let (n, k) = (n as f64, k as f64);
-    n * n * (5.0 * n + 2.5 * k + 2200.0)
+    n * (n * (2.5 * n + 1300.0) + k * (1.8 * n + 1200.0) + 40_000.0)
 }
+
+/// The price of reading one value from main memory: 13 on two cores with AVX2. Wider vectors and
+/// more cores add arithmetic faster than they add bandwidth.
+static READ_FLOPS: LazyLock<f64> = LazyLock::new(|| {
+    let cores = std::thread::available_parallelism().map_or(2, usize::from).max(2);
+    13.0 * (double_lanes() as f64 / 4.0).max(1.0) * (cores as f64 / 2.0).sqrt()
+});
 
 /// What one pass over an operator costs.
 #[derive(Clone, Copy)]
 pub struct PassCost {
-    /// Making or reading the entries, whatever the number of vectors.
+    /// Making the entries, whatever the number of vectors.
     pub fixed: f64,
     pub per_vector: f64,
+    /// Waiting for memory, which goes on beside the arithmetic.
+    pub floor: f64,
 }
 
 impl PassCost {
     /// A pass over `entries` stored values, each of which is used twice.
     pub fn stored(entries: f64) -> Self {
-        const READ_FLOPS: f64 = 14.0;
-        Self { fixed: READ_FLOPS * entries, per_vector: 4.0 * entries }
+        const CACHED_ENTRIES: f64 = 5e5;
+        let floor = *READ_FLOPS * (entries - CACHED_ENTRIES);
+        Self { fixed: 4.0 * entries, per_vector: 4.0 * entries, floor }
     }
 
-    /// Fewer than 4 vectors do not fill the registers, and take as long as 4.
     pub fn of(self, vectors: usize) -> f64 {
-        self.fixed + self.per_vector * vectors.max(4) as f64
+        self.floor.max(self.fixed + self.per_vector * vectors as f64)
     }
 
     /// A block Lanczos run for k eigenpairs of order n, on typical spectra.
     fn lanczos_with(self, n: usize, k: usize, block: usize) -> f64 {
         let vectors = n.min(12 * k / 5 + 9 * block + 8);
         let (rows, m, b) = (n as f64, vectors as f64, block as f64);
-        let orthogonalisation = rows * m * (2.2 * m * (1.0 + 8.0 / b) + 300.0);
+        let orthogonalisation = rows * m * (2.2 * m * (1.0 + 4.0 / b) + 300.0);
         let ritz_pairs = 1.6 * dense_eigen_flops(vectors, k) + 2.0 * rows * m * k as f64;
         m / b * self.of(block) + orthogonalisation + ritz_pairs
     }
@@ -106,14 +123,8 @@ impl PassCost {
     /// The cheapest block width: wider blocks need fewer passes, but more vectors.
     pub fn block(self, n: usize, k: usize) -> usize {
         let price = |&block: &usize| self.lanczos_with(n, k, block);
-        // A width of 2 starts again at every pair of equal eigenvalues. One of 4 leaves a matrix
-        // that has outgrown the caches waiting for memory.
-        let narrowest = match k {
-            ..=2 => 2,
-            _ if k <= 4 || n <= 2500 => 4,
-            _ => 8,
-        };
-        let widths = [2, 4, 8, 16].into_iter().filter(|&block| block >= narrowest);
+        // A width of 2 starts again at every pair of equal eigenvalues.
+        let widths = [2, 4, 8, 16].into_iter().filter(|&block| block >= k.min(4));
         widths.min_by(|a, b| price(a).total_cmp(&price(b))).unwrap_or(8).min(n)
     }
 

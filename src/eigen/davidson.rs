@@ -30,7 +30,7 @@ pub fn bytes(order: usize, block: usize) -> f64 {
     8.0 * order as f64 * ((2 * BLOCKS + 8) * block) as f64
 }
 
-/// `rough` is the operator in cheaper arithmetic. With one, `exact` is applied just once, to the
+/// `rough` is the operator in cheaper arithmetic. With one, `exact` is applied only to the
 /// nearly converged vectors; later corrections are too small for rough errors in them to matter.
 /// `None` if it does not converge in a few passes.
 pub fn solve(

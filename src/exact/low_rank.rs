@@ -3,6 +3,8 @@
 //! On low-dimensional data the factor is exact to rounding, and K is never formed. Otherwise it
 //! starts and steers a Davidson iteration, which needs a fraction of Lanczos's passes.
 
+use std::any::Any;
+
 use super::job::{Job, Solution};
 use super::warm_start;
 use crate::data::Rows;
@@ -83,8 +85,11 @@ fn factorise<T: Real>(job: &Job<'_>, basis: &Basis<T>, rows: &Rows<'_>) -> Resul
         return Ok(None);
     }
 
-    let mut cholesky =
-        PivotedCholesky::new(context, &basis.space, rows, capacity, job.request.seed)?;
+    let double = match (basis as &dyn Any).downcast_ref() {
+        Some(double) => double,
+        None => &Basis::new(context, &basis.space, rows)?,
+    };
+    let mut cholesky = PivotedCholesky::new(double, rows, capacity, job.request.seed)?;
     context.begin("low-rank factor", capacity);
     let digits = |cholesky: &PivotedCholesky<'_>| (cholesky.trace() / cholesky.error().0).log10();
     let mut is_growing = cholesky.grow(context)?;
@@ -101,6 +106,11 @@ fn factorise<T: Real>(job: &Job<'_>, basis: &Basis<T>, rows: &Rows<'_>) -> Resul
 }
 
 impl Factor {
+    /// About how far its eigenvalues fall below the true ones.
+    pub fn shortfall(&self) -> f64 {
+        self.error.0 / self.axes.values.len() as f64
+    }
+
     /// Whether the remainder E is too small to show in the first `count` components, or in any.
     /// No eigenvalue moves by more than trace(E), and no entry of E·v exceeds √(trace·largest).
     fn is_exact(&self, count: Option<usize>, n: usize) -> bool {

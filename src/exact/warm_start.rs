@@ -10,14 +10,13 @@ use crate::kernel::Basis;
 use crate::real::Real;
 use crate::tuning::COPY_FLOPS;
 
+/// What a Davidson iteration's price depends on.
 struct Plan<'a> {
     job: &'a Job<'a>,
     count: usize,
     /// The start vectors.
     block: usize,
     passes: f64,
-    /// The relative error of the start vectors.
-    roughness: f64,
     entry_flops: f64,
     /// The bytes of tiles to keep.
     budget: f64,
@@ -26,15 +25,7 @@ struct Plan<'a> {
 /// Whether a warm start would clearly beat Lanczos, on a typical spectrum.
 pub fn is_promising<T: Real>(job: &Job<'_>, entry_flops: f64) -> bool {
     let count = job.request.most;
-    let plan = Plan {
-        job,
-        count,
-        block: count + 4,
-        passes: 6.0,
-        roughness: 0.03,
-        entry_flops,
-        budget: job.budget,
-    };
+    let plan = Plan { job, count, block: count + 4, passes: 6.0, entry_flops, budget: job.budget };
     plan.flops::<T>() < 0.7 * job.tiles_flops::<T>(entry_flops, count) * T::FLOP_PRICE
 }
 
@@ -74,7 +65,7 @@ pub fn solve<T: Real>(
         axes: factor.axes.vectors.as_ref(),
         values,
         block: plan.block,
-        roughness: plan.roughness,
+        roughness: factor.shortfall() / values[count - 1],
     };
     let pairs = davidson::solve(
         context,
@@ -95,8 +86,7 @@ impl<'a> Plan<'a> {
         count: usize,
     ) -> Option<Self> {
         let values = &factor.axes.values;
-        // The factor's eigenvalues are low by about one unit.
-        let (unit, last) = (factor.error.0 / values.len() as f64, values[count - 1]);
+        let (unit, last) = (factor.shortfall(), values[count - 1]);
         // The start block takes all that may overtake the last wanted value, and some for speed.
         let needed = values.iter().position(|&value| value < last - 3.0 * unit)?;
         let helpful = values
@@ -113,15 +103,7 @@ impl<'a> Plan<'a> {
         let passes = (digits / (1.3 * last / unit).log10() + 0.3).ceil();
         let spare = (job.budget - 8.0 * job.n as f64 * values.len() as f64).max(0.0);
         let budget = if passes > 1.0 { spare } else { 0.0 };
-        Some(Self {
-            job,
-            count,
-            block,
-            passes,
-            roughness: unit / last,
-            entry_flops: basis.entry_flops(),
-            budget,
-        })
+        Some(Self { job, count, block, passes, entry_flops: basis.entry_flops(), budget })
     }
 
     /// The price of a pass that makes every tile.
@@ -132,8 +114,7 @@ impl<'a> Plan<'a> {
     /// The price of all the passes in the precision T.
     fn flops<T: Real>(&self) -> f64 {
         let kept = self.budget.min(Tiled::<T>::bytes(self.job.n)) / size_of::<T>() as f64;
-        let later = Tiled::<T>::price(self.job.n, self.entry_flops, self.budget)
-            .of(self.count.next_multiple_of(32 / size_of::<T>()));
+        let later = Tiled::<T>::price(self.job.n, self.entry_flops, self.budget).of(self.count);
         T::FLOP_PRICE
             * (self.fresh_pass(self.block) + COPY_FLOPS * kept + (self.passes - 1.0) * later)
     }

@@ -24,7 +24,9 @@ const REDUNDANT_SHARE: f64 = 0.05;
 
 pub struct PivotedCholesky<'a> {
     rows: &'a Rows<'a>,
-    basis: Basis<f64>,
+    basis: &'a Basis<f64>,
+    /// The basis's, with true values.
+    space: Space,
     factor: Columns,
     capacity: usize,
     pub pivots: Vec<usize>,
@@ -36,16 +38,16 @@ pub struct PivotedCholesky<'a> {
 }
 
 impl<'a> PivotedCholesky<'a> {
-    /// An empty factor, with room for `capacity` columns.
+    /// An empty factor, with room for `capacity` columns. `basis` holds `rows`.
     pub fn new(
-        context: &Context,
-        space: &Space,
+        basis: &'a Basis<f64>,
         rows: &'a Rows<'a>,
         capacity: usize,
         seed: u64,
     ) -> Result<Self> {
-        let basis = Basis::new(context, &space.with_true_values(), rows)?;
-        let diagonal: Vec<f64> = basis.diagonal().collect();
+        let space = basis.space.with_true_values();
+        let diagonal: Vec<f64> =
+            basis.blocks.iter().flat_map(|block| space.diagonal(block)).collect();
         if !diagonal.iter().sum::<f64>().is_finite() {
             return Err(crate::error::Error::overflow());
         }
@@ -56,6 +58,7 @@ impl<'a> PivotedCholesky<'a> {
             rng: Rng::with_seed(seed),
             rows,
             basis,
+            space,
             capacity,
             diagonal,
         })
@@ -134,7 +137,7 @@ impl<'a> PivotedCholesky<'a> {
     /// Factors the remainder among the draws, largest pivot first, and drops the redundant ones.
     /// Returns the rest in order, with their triangular factor.
     fn thin_out(&self, draws: &[usize]) -> Result<(Vec<usize>, Mat<f64>)> {
-        let (space, count) = (&self.basis.space, draws.len());
+        let (space, count) = (&self.space, draws.len());
         let block = space.pack(&self.rows.select(draws.iter().copied())?, 0..count)?;
         let mut values = vec![0.0; count * count];
         let mut remainder = space.tile(&block, &block, &mut values);
@@ -170,8 +173,7 @@ impl<'a> PivotedCholesky<'a> {
         corner: MatRef<'_, f64>,
     ) -> Result<()> {
         let (rank, count, n) = (self.rank(), pivots.len(), self.rows.len());
-        let pivot_block =
-            self.basis.space.pack(&self.rows.select(pivots.iter().copied())?, 0..count)?;
+        let pivot_block = self.space.pack(&self.rows.select(pivots.iter().copied())?, 0..count)?;
         let (weights, inverse) = (self.pivot_weights(pivots), invert_lower(corner));
         let price = |rank| Self::flops(n, rank, self.basis.entry_flops());
         let flops = price(rank + count) - price(rank);
@@ -180,7 +182,7 @@ impl<'a> PivotedCholesky<'a> {
         context.for_each(flops, tasks, |((block, strip), remainders)| {
             let (old, mut new) = strip.split_at_col_mut(rank);
             let mut values = vec![0.0; block.len() * count];
-            let mut tile = self.basis.space.tile(block, &pivot_block, &mut values);
+            let mut tile = self.space.tile(block, &pivot_block, &mut values);
             multiply(tile.rb_mut(), Accum::Add, old.rb(), weights.as_ref());
             times_lower_transposed(new.rb_mut(), tile.rb(), inverse.as_ref());
             for j in 0..count {

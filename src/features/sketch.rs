@@ -65,7 +65,8 @@ impl Whitening {
 
     pub fn new(context: &Context, space: &Space, landmarks: &Rows<'_>) -> Result<Self> {
         Self::require_memory(context, landmarks.len())?;
-        let mut cholesky = PivotedCholesky::new(context, space, landmarks, landmarks.len(), 0)?;
+        let basis = Basis::new(context, space, landmarks)?;
+        let mut cholesky = PivotedCholesky::new(&basis, landmarks, landmarks.len(), 0)?;
         while cholesky.grow(context)? {}
         let (factor, pivots) = (cholesky.factor(), cholesky.pivots.clone());
         if pivots.is_empty() {

@@ -19,7 +19,9 @@ impl<'a, T: Real> Products<'a, T> {
         // The rows are read twice, and Xᵀ·V is cleared and summed.
         let per_vector =
             2.0 * basis.axis_flops() + 2.0 * COPY_FLOPS * basis.space.frame.width() as f64;
-        PassCost { fixed: 10.0 * basis.axis_flops(), per_vector }
+        // Fewer than 4 vectors do not fill the registers.
+        let fixed = 10.0 * basis.axis_flops();
+        PassCost { fixed, per_vector, floor: fixed + 4.0 * per_vector }
     }
 
     pub fn new(context: &Context, basis: &'a Basis<T>) -> Result<Self> {

@@ -6,11 +6,11 @@
 use super::{Centring, Gram, TileSource, centred_product};
 use crate::eigen::{Operator, Scale};
 use crate::error::Result;
-use crate::linalg::{Accum, Mat, MatMut, MatRef, lanes, matrix_mut, multiply_tile, sum_in_order};
+use crate::linalg::{Accum, Mat, MatRef, multiply_tile};
 use crate::memory::Buffer;
 use crate::parallel::Context;
 use crate::real::Real;
-use crate::tuning::{PassCost, TILE, tile_range};
+use crate::tuning::{COPY_FLOPS, PassCost, TILE, pieces};
 
 pub struct Tiled<'a, T> {
     source: &'a dyn TileSource<T>,
@@ -19,15 +19,6 @@ pub struct Tiled<'a, T> {
     pass_cost: PassCost,
     /// Found by the first pass, which also fills the lanes.
     centring: Centring,
-}
-
-/// A tall matrix in two layouts, since T·V and Vᵀ·T both read a tile T as it lies.
-/// An operand is whole in each; a product is the sum of the two.
-struct Sides<T> {
-    upright: Mat<T>,
-    transposed: Buffer<T>,
-    /// The rows of `transposed`: whole vector registers.
-    padded: usize,
 }
 
 fn tile_count(order: usize) -> usize {
@@ -55,7 +46,8 @@ impl<'a, T: Real> Tiled<'a, T> {
     pub fn price(order: usize, entry_flops: f64, budget: f64) -> PassCost {
         let entries = (order as f64).powi(2) / 2.0;
         let (stored, kept) = (PassCost::stored(entries), (budget / Self::bytes(order)).min(1.0));
-        PassCost { fixed: kept * stored.fixed + (1.0 - kept) * entries * entry_flops, ..stored }
+        let fixed = stored.fixed + (1.0 - kept) * entries * entry_flops;
+        PassCost { fixed, floor: kept * stored.floor, ..stored }
     }
 
     /// Keeps up to `room` bytes of tiles. Solvers plan by `budget`, which unlike the room does not
@@ -70,25 +62,25 @@ impl<'a, T: Real> Tiled<'a, T> {
         let pass_cost = Self::price(n, source.entry_flops(), budget);
         let lanes = context.lanes(pass_cost.of(8), 256.0 * n as f64).min(tiles);
         let kept = tiles.min((room / (slot_len(n) * size_of::<T>()) as f64) as usize);
-        let lanes =
-            (0..lanes).map(|lane| Buffer::zeros((lane..kept).step_by(lanes).len() * slot_len(n)));
-        Ok(Self {
-            source,
-            lanes: lanes.collect::<Result<_>>()?,
-            pass_cost,
-            centring: Centring::default(),
-        })
+        // Memory that the allocator reuses has to be cleared.
+        let lanes = context.map(COPY_FLOPS * (kept * slot_len(n)) as f64, 0..lanes, |lane| {
+            Buffer::zeros((lane..kept).step_by(lanes).len() * slot_len(n))
+        })?;
+        Ok(Self { source, lanes, pass_cost, centring: Centring::default() })
     }
 
     /// K·vectors.
     fn pass(&mut self, context: &Context, vectors: MatRef<'_, T>) -> Result<Mat<T>> {
         let (source, n, lane_count) = (self.source, self.source.order(), self.lanes.len());
         let (is_first, slot_len) = (self.centring.row_means.is_empty(), slot_len(n));
-        let operand = Sides::of(vectors)?;
         context.begin("kernel pass", tile_count(n));
-        let flops = self.pass_cost.of(vectors.ncols());
+        let (flops, width) = (self.pass_cost.of(vectors.ncols()), vectors.ncols());
+        // Block by block: the columns of a tall matrix can compete for the same cache sets.
+        let vectors: Vec<_> =
+            pieces(n, TILE).map(|rows| vectors.get(rows, ..).to_owned()).collect();
         let sums = context.map(flops, self.lanes.iter_mut().enumerate(), |(lane, kept)| {
-            let mut sum = Sides::zeros(n, vectors.ncols())?;
+            let mut sum: Vec<_> =
+                pieces(n, TILE).map(|rows| Mat::zeros(rows.len(), width)).collect();
             let indices = (lane..tile_count(n)).step_by(lane_count);
             let is_short = kept.len() < indices.len() * slot_len;
             let mut spare = Buffer::zeros(if is_short { slot_len } else { 0 })?;
@@ -103,63 +95,36 @@ impl<'a, T: Real> Tiled<'a, T> {
                     source.fill(i, j, &mut values[..slot_len])?;
                 }
                 let ahead = values.get(slot_len..2 * slot_len).filter(|_| is_ready);
-                sum.add_tile(&operand, (i, j), values, ahead.unwrap_or_default());
+                add_tile(&mut sum, &vectors, (i, j), values, ahead.unwrap_or_default());
                 context.advance(1);
             }
-            Ok(sum.total())
+            Ok(sum)
         })?;
-        Ok(sum_in_order(sums))
+        let mut total = Mat::zeros(n, width);
+        for (part, rows) in sums.into_iter().flat_map(|sum| sum.into_iter().zip(pieces(n, TILE))) {
+            let mut total = total.get_mut(rows, ..);
+            total += part;
+        }
+        Ok(total)
     }
 }
 
-impl<T: Real> Sides<T> {
-    fn zeros(order: usize, width: usize) -> Result<Self> {
-        let padded = width.next_multiple_of(lanes::<T>());
-        Ok(Self {
-            upright: Mat::zeros(order, width),
-            transposed: Buffer::zeros(padded * order)?,
-            padded,
-        })
+/// Adds what the tile at the start of `values`, and its mirror image, make of `vectors`.
+/// Meanwhile `ahead` is fetched.
+fn add_tile<T: Real>(
+    sums: &mut [Mat<T>],
+    vectors: &[Mat<T>],
+    (i, j): (usize, usize),
+    values: &[T],
+    ahead: &[T],
+) {
+    let (height, width) = (vectors[i].nrows(), vectors[j].nrows());
+    let tile = MatRef::from_column_major_slice(&values[..height * width], height, width);
+    let (sooner, later) = ahead.split_at(if i == j { 0 } else { ahead.len() / 2 });
+    if i != j {
+        multiply_tile(sums[j].as_mut(), Accum::Add, tile.transpose(), vectors[i].as_ref(), sooner);
     }
-
-    fn of(vectors: MatRef<'_, T>) -> Result<Self> {
-        let mut sides = Self::zeros(vectors.nrows(), vectors.ncols())?;
-        sides.upright.copy_from(vectors);
-        sides.transposed_mut().get_mut(..vectors.ncols(), ..).copy_from(vectors.transpose());
-        Ok(sides)
-    }
-
-    fn transposed(&self) -> MatRef<'_, T> {
-        MatRef::from_column_major_slice(&self.transposed, self.padded, self.upright.nrows())
-    }
-
-    fn transposed_mut(&mut self) -> MatMut<'_, T> {
-        matrix_mut(&mut self.transposed, self.padded, self.upright.nrows())
-    }
-
-    /// Applies the tile at the start of `values`, and meanwhile fetches `ahead`.
-    fn add_tile(&mut self, operand: &Self, (i, j): (usize, usize), values: &[T], ahead: &[T]) {
-        let [rows, columns] = [i, j].map(|block| tile_range(block, self.upright.nrows()));
-        let values = &values[..rows.len() * columns.len()];
-        let tile = MatRef::from_column_major_slice(values, rows.len(), columns.len());
-        let (sooner, later) = ahead.split_at(if i == j { 0 } else { ahead.len() / 2 });
-        if i != j {
-            let out = self.transposed_mut().get_mut(.., columns.clone());
-            multiply_tile(
-                out,
-                Accum::Add,
-                operand.transposed().get(.., rows.clone()),
-                tile,
-                sooner,
-            );
-        }
-        let out = self.upright.get_mut(rows, ..);
-        multiply_tile(out, Accum::Add, tile, operand.upright.get(columns, ..), later);
-    }
-
-    fn total(self) -> Mat<T> {
-        &self.upright + self.transposed().get(..self.upright.ncols(), ..).transpose()
-    }
+    multiply_tile(sums[i].as_mut(), Accum::Add, tile, vectors[j].as_ref(), later);
 }
 
 impl<T: Real> Operator for Tiled<'_, T> {

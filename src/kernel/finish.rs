@@ -42,39 +42,47 @@ const SINGLE_POLYNOMIAL: [f64; 6] =
 
 /// 2ˣ − `minus` for x ≤ 0, where `minus` is 0 or 1. With 2ˣ = 2ᵏ·(1 + p), it is
 /// 2ᵏ·p + (2ᵏ − minus), which stays accurate near x = 0.
-struct Exp2<T> {
+struct Exp2<T: Real, S: Simd> {
     /// Here 2ˣ becomes 0. Smaller values would turn into slow subnormals in products.
-    floor: T,
+    floor: T::Native<S>,
     /// Adding it rounds x to k, and leaves k − floor in the low bits. As an exponent field,
     /// that is 2ᵏ/`scale`, or 0 at the floor.
-    rounder: T,
-    scale: T,
+    rounder: T::Native<S>,
+    scale: T::Native<S>,
     /// Times `scale`.
-    polynomial: [T; DOUBLE_POLYNOMIAL.len()],
-    minus: T,
+    polynomial: [T::Native<S>; DOUBLE_POLYNOMIAL.len()],
+    minus: T::Native<S>,
 }
 
-impl<T: Real> Exp2<T> {
+impl<T: Real, S: Simd> Exp2<T, S> {
     const MANTISSA_BITS: u32 = if T::IS_SINGLE { 23 } else { 52 };
     const POLYNOMIAL: &[f64] = if T::IS_SINGLE { &SINGLE_POLYNOMIAL } else { &DOUBLE_POLYNOMIAL };
 
-    fn new(minus: T) -> Self {
+    #[inline(always)]
+    fn new(simd: S, minus: T) -> Self {
+        let splat = |value: f64| T::Native::<S>::splat(simd, T::narrow(value));
         let (floor, bias) = if T::IS_SINGLE { (-73, 127) } else { (-866, 1023) };
-        let (scale, mut polynomial) = (2.0_f64.powi(bias + floor), [T::default(); _]);
+        let (scale, mut polynomial) = (2.0_f64.powi(bias + floor), [splat(0.0); _]);
         for (scaled, coefficient) in polynomial.iter_mut().zip(Self::POLYNOMIAL) {
-            *scaled = T::narrow(scale * coefficient);
+            *scaled = splat(scale * coefficient);
         }
-        let rounder = T::narrow((3_u64 << (Self::MANTISSA_BITS - 1)) as f64 - f64::from(floor));
-        Self { floor: T::narrow(floor.into()), rounder, scale: T::narrow(scale), polynomial, minus }
+        let rounder = splat((3_u64 << (Self::MANTISSA_BITS - 1)) as f64 - f64::from(floor));
+        Self {
+            floor: splat(floor.into()),
+            rounder,
+            scale: splat(scale),
+            polynomial,
+            minus: splat(minus.widen()),
+        }
     }
 
     #[inline(always)]
-    fn of<S: Simd>(&self, simd: S, x: Group<T, S>) -> Group<T, S> {
+    fn of(&self, x: Group<T, S>) -> Group<T, S> {
         // In this order a NaN is passed on.
-        let x = each!(i => T::Native::<S>::splat(simd, self.floor).max(x[i]));
+        let x = each!(i => self.floor.max(x[i]));
         let biased = each!(i => x[i] + self.rounder);
         let r = each!(i => x[i] - (biased[i] - self.rounder));
-        let mut q = [T::Native::<S>::splat(simd, self.polynomial[0]); GROUP];
+        let mut q = [self.polynomial[0]; GROUP];
         // Unrolled, the compiler would run the chains one after another to save registers,
         // at a fraction of the speed; so it must not know the length.
         for &coefficient in std::hint::black_box(&self.polynomial[1..Self::POLYNOMIAL.len()]) {
@@ -124,24 +132,25 @@ fn load<T: Real, S: Simd>(simd: S, values: &[T]) -> Group<T, S> {
 
 /// 2^(factor·x) − minus.
 pub fn exp2<T: Real>(level: Level, values: &mut [T], factor: T, minus: T) {
-    let exp2 = Exp2::new(minus);
-    dispatch!(level, simd => map(simd, values, #[inline(always)] |x, _| {
-        exp2.of(simd, each!(i => x[i] * factor))
-    }));
+    dispatch!(level, simd => {
+        let exp2 = Exp2::new(simd, minus);
+        map(simd, values, #[inline(always)] |x, _| exp2.of(each!(i => x[i] * factor)));
+    });
 }
 
 /// 2^(rate·(2x·y − ‖x‖² − ‖y‖²)) − minus, on a column-major tile of dot products.
 pub fn rbf<T: Real>(level: Level, tile: &mut [T], norms: [&[T]; 2], rate: T, minus: T) {
-    let ([row_norms, column_norms], exp2) = (norms, Exp2::new(minus));
+    let [row_norms, column_norms] = norms;
     // A whole number of groups long, whatever the number of rows.
     let mut row_terms = [T::default(); crate::tuning::TILE];
     row_terms.iter_mut().zip(row_norms).for_each(|(term, &norm)| *term = rate * norm);
     dispatch!(level, simd => {
+        let (exp2, twice) = (Exp2::new(simd, minus), T::Native::splat(simd, rate + rate));
         for (column, &norm) in tile.chunks_exact_mut(row_norms.len()).zip(column_norms) {
-            let column_term = rate * norm;
+            let column_term = T::Native::splat(simd, rate * norm);
             map(simd, column, #[inline(always)] |dots, at| {
                 let terms = load(simd, &row_terms[at..]);
-                exp2.of(simd, each!(i => dots[i].mul_sub(rate + rate, terms[i] + column_term)))
+                exp2.of(each!(i => dots[i].mul_sub(twice, terms[i] + column_term)))
             });
         }
     });
@@ -149,12 +158,14 @@ pub fn rbf<T: Real>(level: Level, tile: &mut [T], norms: [&[T]; 2], rate: T, min
 
 /// tanh(γx + coef0), as −e/(2 + e) with e = expm1(−2|·|).
 pub fn sigmoid<T: Real>(level: Level, values: &mut [T], gamma: T, coef0: T) {
-    let exp2_minus_one = Exp2::new(T::narrow(1.0));
-    dispatch!(level, simd => map(simd, values, #[inline(always)] |dots, _| {
-        let x = each!(i => dots[i].mul_add(gamma, coef0));
-        let e = exp2_minus_one.of(simd, each!(i => x[i].abs() * T::narrow(-2.0 * LOG2_E)));
-        each!(i => (e[i] / (e[i] + T::narrow(2.0))).copysign(x[i]))
-    }));
+    dispatch!(level, simd => {
+        let exp2_minus_one = Exp2::new(simd, T::narrow(1.0));
+        map(simd, values, #[inline(always)] |dots, _| {
+            let x = each!(i => dots[i].mul_add(gamma, coef0));
+            let e = exp2_minus_one.of(each!(i => x[i].abs() * T::narrow(-2.0 * LOG2_E)));
+            each!(i => (e[i] / (e[i] + T::narrow(2.0))).copysign(x[i]))
+        });
+    });
 }
 
 /// (γx + coef0)^degree, by repeated squaring if the degree is a positive integer.

@@ -4,7 +4,7 @@ mod eigen;
 mod factor;
 mod product;
 mod reduction;
-mod registers;
+mod tile;
 mod tridiagonal;
 
 pub use eigen::symmetric_eigen;
@@ -15,7 +15,7 @@ pub use product::{
     add_scatter, inner_products, multiply, par_multiply, product, sum_in_order,
     times_lower_transposed,
 };
-pub use registers::{lanes, multiply_tile};
+pub use tile::multiply_tile;
 
 use faer::Par;
 use faer::dyn_stack::{MemBuffer, MemStack, StackReq};

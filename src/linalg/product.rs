@@ -3,7 +3,7 @@
 use faer::Par;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 
-use super::{Accum, Mat, MatMut, MatRef};
+use super::{Accum, Mat, MatMut, MatRef, multiply_tile};
 use crate::error::Result;
 use crate::parallel::Context;
 use crate::real::Real;
@@ -64,22 +64,33 @@ pub fn sum_in_order<T: Real>(parts: impl IntoIterator<Item = Mat<T>>) -> Mat<T> 
     total.expect("a fold has at least one lane")
 }
 
-/// `narrowᵀ·wide` for two tall matrices. Only the left one is repacked, hence the order.
+/// `narrowᵀ·wide` for two tall matrices.
 pub fn inner_products(
     context: &Context,
     narrow: MatRef<'_, f64>,
     wide: MatRef<'_, f64>,
 ) -> Result<Mat<f64>> {
+    // So many values of `narrow` stay in the cache while `wide` goes by.
+    const CACHED: usize = 4096;
     let flops = product_flops(wide.nrows(), wide.ncols(), narrow.ncols());
-    let rows: Vec<_> = pieces(wide.nrows(), piece_length(context, flops, wide.nrows())).collect();
-    let start = || Ok(Mat::zeros(narrow.ncols(), wide.ncols()));
+    let length = piece_length(context, flops, wide.nrows());
+    let rows: Vec<_> = pieces(wide.nrows(), length).collect();
+    let start = || Ok(Mat::zeros(wide.ncols(), narrow.ncols()));
     let parts = context.fold(flops, rows.len(), start, |sum, index| {
         let (narrow, wide) =
             (narrow.get(rows[index].clone(), ..), wide.get(rows[index].clone(), ..));
-        multiply(sum.as_mut(), Accum::Add, narrow.transpose(), wide);
+        for rows in pieces(wide.nrows(), (CACHED / narrow.ncols().max(1)).next_multiple_of(TILE)) {
+            multiply_tile(
+                sum.as_mut(),
+                Accum::Add,
+                wide.get(rows.clone(), ..).transpose(),
+                narrow.get(rows, ..),
+                &[],
+            );
+        }
         Ok(())
     })?;
-    Ok(sum_in_order(parts))
+    Ok(sum_in_order(parts).transpose().to_owned())
 }
 
 /// Adds `weight·rowsᵀ·rows` to the lower triangle of `out`. The upper one may be overwritten.

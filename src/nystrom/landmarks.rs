@@ -40,7 +40,8 @@ pub fn choose(
     let sample = rows.select(self::sample(rows.len(), count, seed).into_iter())?;
     crate::memory::require(8.0 * sample.len() as f64 * count as f64, "lower n_landmarks")?;
     let space = Space::new(kernel, &sample, Origin::Free);
-    let mut cholesky = PivotedCholesky::new(context, &space, &sample, count, seed)?;
+    let basis = Basis::new(context, &space, &sample)?;
+    let mut cholesky = PivotedCholesky::new(&basis, &sample, count, seed)?;
     context.begin("choosing landmarks", count);
     while cholesky.grow(context)? {}
     let mut pivots = std::mem::take(&mut cholesky.pivots);
