@@ -78,10 +78,19 @@ fn refusal(bytes: f64, advice: &'static str) -> Error {
 
 /// Zeros whose pages are not touched until they are used.
 pub fn zeros<T: Zeroable>(len: usize) -> Result<Vec<T>> {
-    let values = bytemuck::try_zeroed_vec(len)
-        .map_err(|()| refusal(len as f64 * size_of::<T>() as f64, FEWER_ROWS))?;
+    granted(bytemuck::try_zeroed_vec(len).ok(), len)
+}
+
+/// An empty vector with room for `len` values.
+pub fn reserve<T>(len: usize) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    granted(values.try_reserve_exact(len).is_ok().then_some(values), len)
+}
+
+fn granted<T>(values: Option<Vec<T>>, len: usize) -> Result<Vec<T>> {
+    let values = values.ok_or_else(|| refusal(len as f64 * size_of::<T>() as f64, FEWER_ROWS))?;
     #[cfg(target_os = "linux")]
-    ask_for_huge_pages(&values);
+    ask_for_huge_pages(values.as_ptr().cast(), len * size_of::<T>());
     Ok(values)
 }
 
@@ -93,13 +102,12 @@ pub fn array<T: Zeroable>(n_rows: usize, n_cols: usize) -> Result<Array2<T>> {
 
 /// With 4 kB pages, the first touch of a large buffer costs more than filling it.
 #[cfg(target_os = "linux")]
-fn ask_for_huge_pages<T>(values: &[T]) {
+fn ask_for_huge_pages(start: *const u8, bytes: usize) {
     const HUGE_PAGE: usize = 2 << 20;
-    let start = values.as_ptr().cast::<u8>();
     let skipped = start.align_offset(HUGE_PAGE);
-    if size_of_val(values) >= 2 * HUGE_PAGE {
-        let (aligned, len) = (start.wrapping_add(skipped), size_of_val(values) - skipped);
-        // SAFETY: the range lies inside `values`, and this advice does not change its contents.
+    if bytes >= 2 * HUGE_PAGE {
+        let (aligned, len) = (start.wrapping_add(skipped), bytes - skipped);
+        // SAFETY: this advice changes the contents of no memory.
         unsafe { libc::madvise(aligned.cast_mut().cast(), len, libc::MADV_HUGEPAGE) };
     }
 }

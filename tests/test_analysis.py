@@ -190,3 +190,17 @@ def test_a_model_without_components_still_answers():
     model = KernelPCA(kernel="rbf").fit(rows)
     assert model.feature_sensitivity(rows).shape == (0, 3)
     assert_array_equal(model.denoise(rows), rows)
+
+
+def test_a_pre_image_among_many_maxima_is_not_a_saddle():
+    gamma, rows = 0.7, gaussian(250, 12)
+    model = KernelPCA(30, kernel="rbf", gamma=gamma).fit(rows)
+    points, kernel = model.denoise(rows), rbf_kernel(rows, gamma=gamma)
+    span = np.column_stack([model.eigenvectors_, np.ones(len(rows))])
+    targets = kernel @ span @ np.linalg.solve(span.T @ kernel @ span, span.T)
+    # A saddle is a fixed point too, but plain iteration leaves it after a nudge.
+    moved = points + 1e-3 * gaussian(*points.shape, seed=2)
+    for _ in range(300):
+        weights = targets * rbf_kernel(moved, rows, gamma=gamma)
+        moved = weights @ rows / weights.sum(axis=1, keepdims=True)
+    assert_allclose(moved, points, atol=1e-3)

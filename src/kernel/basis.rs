@@ -147,8 +147,10 @@ impl<T: Real> Basis<T> {
         memory::require(size_of::<T>() as f64 * values, "use fewer components or columns")?;
         let start = || Ok(Mat::zeros(count, width));
         let parts = context.fold(flops, self.blocks.len(), start, |sum, index| {
-            self.blocks[index]
-                .add_weighted(weights.get(tile_range(index, self.len), ..), sum.as_mut());
+            self.blocks[index].add_weighted(
+                weights.get(tile_range(index, self.len), ..).transpose(),
+                sum.as_mut(),
+            );
             Ok(())
         })?;
         Ok(sum_in_order(parts))

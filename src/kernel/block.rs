@@ -188,15 +188,16 @@ impl<T: Real> Block<T> {
         out
     }
 
-    /// `out += weightsᵀ·rows`: each row of `out` gains a weighted sum of these rows.
+    /// `out += weights·rows`: each row of `out` gains a weighted sum of these rows.
     pub fn add_weighted(&self, weights: MatRef<'_, T>, out: MatMut<'_, T>) {
         let (mut dense_out, sparse_out) = out.split_at_col_mut(self.dense_width());
-        let weights: Mat<T> = linalg::convert(weights.transpose());
+        let copy = (weights.row_stride() != 1).then(|| weights.to_owned());
+        let weights = copy.as_ref().map_or(weights, Mat::as_ref);
         for (rows, panel) in self.panels() {
             multiply_tile(dense_out.rb_mut(), Accum::Add, weights.get(.., rows), panel, &[]);
         }
         if let Some(postings) = &self.sparse {
-            postings.add_weighted(weights.as_ref(), sparse_out);
+            postings.add_weighted(weights, sparse_out);
         }
     }
 }

@@ -102,6 +102,12 @@ pub fn scale(values: &mut [f64], factor: f64) {
     }
 }
 
+/// `target[i] *= factors[i]`.
+pub fn multiply_entries(target: &mut [f64], factors: faer::ColRef<'_, f64>) {
+    let target = faer::ColMut::from_slice_mut(target);
+    faer::zip!(target, factors).for_each(|faer::unzip!(target, factor)| *target *= *factor);
+}
+
 /// `target += factor·source`.
 #[inline]
 pub fn add_scaled<T: Real>(target: &mut [T], factor: T, source: &[T]) {

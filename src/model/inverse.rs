@@ -55,7 +55,7 @@ impl Model {
     ) -> Result<Array2<O>> {
         let (d, k) = (self.n_features() as f64, self.n_components() as f64);
         memory::require(
-            64.0 * n_rows.min(TILE * context.threads_for(f64::INFINITY)) as f64 * d,
+            112.0 * n_rows.min(TILE * context.threads_for(f64::INFINITY)) as f64 * d,
             FEWER_ROWS,
         )?;
         let row_flops = match inverse {

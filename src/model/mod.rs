@@ -11,6 +11,7 @@ mod inverse;
 mod learned;
 mod preimage;
 mod projection;
+mod search;
 mod sensitivity;
 mod validate;
 

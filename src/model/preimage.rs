@@ -9,18 +9,20 @@ use std::sync::Arc;
 
 use ndarray::ArrayView2;
 
+use super::search::Search;
 use super::{Model, Weights};
 use crate::data::Rows;
 use crate::error::{Error, Result};
 use crate::kernel::Basis;
 use crate::linalg::{
-    self, Accum, Mat, MatRef, Reborrow, matrix_mut, multiply, product, select_columns, sum_in_order,
+    self, Accum, Mat, MatRef, Reborrow, ReborrowMut, matrix_mut, multiply_tile, product,
+    select_columns, sum_in_order,
 };
 use crate::parallel::Context;
 use crate::tuning::{TILE, pieces, tile_range};
 
-/// The search ends with a step below this many kernel widths, 1/√γ.
-const STEP_TOLERANCE: f64 = 1e-6;
+/// The search ends within about this many kernel widths, 1/√γ, of its fixed point.
+const TOLERANCE: f64 = 1e-6;
 const MAX_STEPS: usize = 500;
 /// Kernel values this small are about to vanish, and no longer rank the basis rows.
 const SMALLEST_AFFINITY: f64 = 1e-200;
@@ -34,17 +36,6 @@ pub struct PreImager {
     mean: Vec<f64>,
     /// ⟨φ(Bᵢ), component⟩ for each, and ⟨φ(Bᵢ), μ⟩.
     affinities: Mat<f64>,
-}
-
-/// One row's climb towards its target.
-struct Search {
-    /// The best point so far, in the input's columns, and its Σ gᵢ·k(x, Bᵢ).
-    best: Vec<f64>,
-    objective: f64,
-    /// The point to try next.
-    trial: Vec<f64>,
-    /// The fixed-point map's value at `best`; empty when the next step must be a plain one.
-    image: Vec<f64>,
 }
 
 impl PreImager {
@@ -69,9 +60,9 @@ impl PreImager {
         Ok(Self { rows, basis, gamma, coefficients, mean, affinities })
     }
 
-    /// The price of a typical search of ten steps.
+    /// The price of a typical search.
     pub fn row_flops(&self) -> f64 {
-        10.0 * self.step_flops()
+        7.0 * self.step_flops()
     }
 
     fn step_flops(&self) -> f64 {
@@ -84,7 +75,7 @@ impl PreImager {
         let searches = self.climb(
             context,
             targets,
-            starts.into_iter().map(|row| Search::at(&self.rows, row)).collect(),
+            starts.into_iter().map(|row| self.search_from(&self.rows, row)).collect(),
         )?;
         Ok(points(&searches))
     }
@@ -100,13 +91,13 @@ impl PreImager {
         let block = self.basis.space.pack(rows, range.clone())?;
         let mut targets =
             self.basis.expand(context, &block, self.coefficients.as_ref())?.transpose().to_owned();
-        let mut searches: Vec<Search> = range.map(|row| Search::at(rows, row)).collect();
+        let mut searches: Vec<Search> = range.map(|row| self.search_from(rows, row)).collect();
         let is_far = |targets: &Mat<f64>, j| targets.col(j).norm_max() < SMALLEST_AFFINITY;
         if (0..searches.len()).any(|j| is_far(&targets, j)) {
             // From far away, the nearest basis row outweighs all the others.
             for (j, row) in self.basis.nearest(context, &block)?.into_iter().enumerate() {
                 if is_far(&targets, j) {
-                    searches[j] = Search::at(&self.rows, row);
+                    searches[j] = self.search_from(&self.rows, row);
                     targets.col_mut(j).copy_from(self.affinities.row(row).transpose());
                 }
             }
@@ -119,10 +110,16 @@ impl PreImager {
         if !stuck.is_empty() {
             let retried = self.invert(context, &select_columns(&targets, &stuck))?;
             for (at, &j) in stuck.iter().enumerate() {
-                searches[j].best = retried.row(at).iter().copied().collect();
+                searches[j].trial = retried.row(at).iter().copied().collect();
             }
         }
         Ok(points(&searches))
+    }
+
+    fn search_from(&self, rows: &Rows<'_>, row: usize) -> Search {
+        let mut start = vec![0.0; rows.width()];
+        rows.read_row(row, &mut start);
+        Search::at(start, self.gamma.sqrt().recip())
     }
 
     /// Turns inner products with the components and the mean into weights on them, of norm 1.
@@ -196,24 +193,16 @@ impl PreImager {
             sums.split_last_mut().expect("the denominator comes last");
         linalg::scale(numerator, objective.recip());
         // Negative weights can make a step overshoot; it is then halved.
-        if objective > search.objective * (1.0 - 1e-12) && linalg::norm(numerator) < 1e100 {
+        let is_better =
+            objective > search.objective * (1.0 - 1e-12) && linalg::norm(numerator) < 1e100;
+        let distance = if is_better {
             let mut image = vec![0.0; search.trial.len()];
             self.basis.space.frame.write_point(numerator, &mut image);
-            search.accept(objective, image);
+            search.accept(objective, image)
         } else {
-            search.image.clear();
-            search
-                .trial
-                .iter_mut()
-                .zip(&search.best)
-                .for_each(|(trial, &best)| *trial = trial.midpoint(best));
-        }
-        let step: f64 = search.trial.iter().zip(&search.best).map(|(a, b)| (a - b) * (a - b)).sum();
-        let is_open = self.gamma * step > STEP_TOLERANCE * STEP_TOLERANCE;
-        if !is_open {
-            search.best.clone_from(&search.trial);
-        }
-        is_open
+            search.retreat()
+        };
+        distance > TOLERANCE
     }
 
     /// For each point a column: Σ gᵢ·k(x, Bᵢ)·Bᵢ in the frame's coordinates, then Σ gᵢ·k(x, Bᵢ).
@@ -225,6 +214,7 @@ impl PreImager {
     ) -> Result<Mat<f64>> {
         let (space, count) = (&self.basis.space, points.len());
         let (block, width) = (space.pack(points, 0..count)?, space.frame.width());
+        let targets = targets.transpose().to_owned();
         let start = || {
             Ok((
                 Mat::zeros(count, width + 1),
@@ -232,58 +222,31 @@ impl PreImager {
                 self.basis.scratch(count)?,
             ))
         };
-        let flops = (count + 8) as f64 * self.step_flops();
-        let parts = context.fold(
-            flops,
-            self.basis.blocks.len(),
-            start,
-            |(sums, values, weights), index| {
-                let rows = &self.basis.blocks[index];
+        let (flops, blocks) = ((count + 8) as f64 * self.step_flops(), &self.basis.blocks);
+        let parts =
+            context.fold(flops, blocks.len(), start, |(sums, values, weights), index| {
                 let coefficients = self.coefficients.get(tile_range(index, self.basis.len()), ..);
-                multiply(
-                    matrix_mut(weights, rows.len(), count),
+                let mut weights = matrix_mut(weights, count, coefficients.nrows());
+                multiply_tile(
+                    weights.rb_mut(),
                     Accum::Replace,
-                    coefficients,
                     targets.as_ref(),
+                    coefficients.transpose(),
+                    &[],
                 );
-                space.tile(rows, &block, values);
-                weights.iter_mut().zip(values.iter()).for_each(|(weight, value)| *weight *= value);
-                let weights = matrix_mut(weights, rows.len(), count);
-                rows.add_weighted(weights.rb(), sums.subcols_mut(0, width));
-                (0..count).for_each(|j| sums[(j, width)] += weights.rb().col(j).sum());
+                let values = self.basis.tile(&block, index, values);
+                for j in 0..weights.ncols() {
+                    let weights = linalg::column_mut(weights.rb_mut(), j);
+                    linalg::multiply_entries(weights, values.rb().col(j));
+                    linalg::add_scaled(sums.col_as_slice_mut(width), 1.0, weights);
+                }
+                blocks[index].add_weighted(weights.rb(), sums.subcols_mut(0, width));
                 Ok(())
-            },
-        )?;
+            })?;
         Ok(sum_in_order(parts.into_iter().map(|(sums, ..)| sums)).transpose().to_owned())
     }
 }
 
-impl Search {
-    /// Moves to the trial point. The next one is its `image`, carried on along the secant through
-    /// the last two steps (Anderson acceleration), to save steps.
-    fn accept(&mut self, objective: f64, image: Vec<f64>) {
-        let (mut along, mut length) = (0.0, f64::MIN_POSITIVE);
-        for (i, earlier) in self.image.iter().enumerate() {
-            let step = image[i] - self.trial[i];
-            let change = step - (earlier - self.best[i]);
-            (along, length) = (along + step * change, length + change * change);
-        }
-        // A longer jump could land by another maximum.
-        let weight = (along / length).clamp(-2.0, 0.5);
-        self.best = std::mem::replace(&mut self.trial, image.clone());
-        for (trial, earlier) in self.trial.iter_mut().zip(&self.image) {
-            *trial += weight * (earlier - *trial);
-        }
-        (self.objective, self.image) = (objective, image);
-    }
-
-    fn at(rows: &Rows<'_>, row: usize) -> Self {
-        let mut best = vec![0.0; rows.width()];
-        rows.read_row(row, &mut best);
-        Self { trial: best.clone(), best, objective: 0.0, image: Vec::new() }
-    }
-}
-
 fn points(searches: &[Search]) -> Mat<f64> {
-    Mat::from_fn(searches.len(), searches[0].best.len(), |i, j| searches[i].best[j])
+    Mat::from_fn(searches.len(), searches[0].trial.len(), |i, j| searches[i].trial[j])
 }

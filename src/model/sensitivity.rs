@@ -148,7 +148,7 @@ fn slope_sums(
                 sums[(at, width)] += linalg::as_column(out).sum();
             }
             let weights = matrix_mut(&mut weights, block.len(), group.len());
-            block.add_weighted(weights.as_ref(), sums.get_mut(group, ..width));
+            block.add_weighted(weights.as_ref().transpose(), sums.get_mut(group, ..width));
         }
     }
     Ok(sums.transpose().to_owned())

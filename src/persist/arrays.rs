@@ -36,9 +36,17 @@ impl<'a> Values<'a> {
         if !self.0.len().is_multiple_of(size_of::<T>()) {
             return Err(E::custom("an array ends inside a value"));
         }
-        let mut values = memory::zeros(self.0.len() / size_of::<T>()).map_err(E::custom)?;
-        bytemuck::cast_slice_mut(&mut values).copy_from_slice(&self.0);
-        if all_finite(&values) { Ok(values) } else { Err(E::custom("an array is not finite")) }
+        let mut values = memory::reserve(self.0.len() / size_of::<T>()).map_err(E::custom)?;
+        // Each piece is checked while it is still in the cache.
+        for piece in self.0.chunks(1 << 14) {
+            let start = values.len();
+            values
+                .extend(piece.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>));
+            if !all_finite(&values[start..]) {
+                return Err(E::custom("an array is not finite"));
+            }
+        }
+        Ok(values)
     }
 }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::error::{Error, Result};
 use crate::estimator::{Estimator, Method, State};
-use crate::memory::{self, Buffer};
+use crate::memory;
 
 const MAGIC: [u8; 8] = *b"\x89KPCA\r\n\x1a";
 const VERSION: u32 = 1;
@@ -58,14 +58,14 @@ pub fn open(bytes: &[u8]) -> Result<(&str, &[u8])> {
 }
 
 /// The bytes of a model file. A foreign one is refused before it is read.
-pub fn read(path: &Path) -> Result<Buffer<u8>> {
+pub fn read(path: &Path) -> Result<Vec<u8>> {
     let mut file = File::open(path)?;
     let (len, mut header) = (file.metadata()?.len(), Vec::new());
     (&mut file).take(HEADER_LEN as u64).read_to_end(&mut header)?;
     read_header(&header, len)?;
     memory::require(2.0 * len as f64, "load the model on a larger machine")?;
-    let mut bytes = Buffer::zeros(len as usize)?;
-    header.as_slice().chain(file).read_exact(&mut bytes)?;
+    let mut bytes = memory::reserve(len as usize)?;
+    header.as_slice().chain(file).take(len).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
