@@ -36,6 +36,10 @@ pub const SCATTER_FLOPS: f64 = 30.0;
 /// the point where `share²·SCATTER_FLOPS` reaches the dense product's 2 flops.
 pub const DENSE_COLUMN_SHARE: f64 = 0.25;
 
+/// Iteration is priced for typical spectra, and takes twice as long on flat ones. So it must be
+/// this much cheaper than a direct method to be chosen.
+pub const FLAT_SPECTRUM_RISK: f64 = 1.3;
+
 /// The vector instructions of the kernel functions: the widest that the CPU has,
 /// unless `KPCA_SIMD` names a narrower set.
 pub static SIMD: LazyLock<Level> = LazyLock::new(|| {
@@ -82,6 +86,11 @@ pub fn dense_eigen_flops(n: usize, k: usize) -> f64 {
     n * (n * (2.5 * n + 1300.0) + k * (1.8 * n + 1200.0) + 40_000.0)
 }
 
+/// The convergence tests of an iteration that ends with m vectors.
+pub fn ritz_flops(m: usize, k: usize) -> f64 {
+    1.7 * dense_eigen_flops(m, k)
+}
+
 /// The price of reading one value from main memory: 13 on two cores with AVX2. Wider vectors and
 /// more cores add arithmetic faster than they add bandwidth.
 static READ_FLOPS: LazyLock<f64> = LazyLock::new(|| {
@@ -111,13 +120,19 @@ impl PassCost {
         self.floor.max(self.fixed + self.per_vector * vectors as f64)
     }
 
+    /// One Lanczos step, beside a basis of `size` vectors of order n.
+    pub fn step(self, n: usize, size: usize, block: usize) -> f64 {
+        const OVERHEAD: f64 = 1e5;
+        let orthogonalisation =
+            n as f64 * (4.4 * (size * (block + 4)) as f64 + 300.0 * block as f64);
+        self.of(block) + orthogonalisation + OVERHEAD
+    }
+
     /// A block Lanczos run for k eigenpairs of order n, on typical spectra.
-    fn lanczos_with(self, n: usize, k: usize, block: usize) -> f64 {
-        let vectors = n.min(12 * k / 5 + 9 * block + 8);
-        let (rows, m, b) = (n as f64, vectors as f64, block as f64);
-        let orthogonalisation = rows * m * (2.2 * m * (1.0 + 4.0 / b) + 300.0);
-        let ritz_pairs = 1.6 * dense_eigen_flops(vectors, k) + 2.0 * rows * m * k as f64;
-        m / b * self.of(block) + orthogonalisation + ritz_pairs
+    pub fn lanczos_with(self, n: usize, k: usize, block: usize) -> f64 {
+        let m = n.min(12 * k / 5 + 9 * block + 8);
+        let steps = m as f64 / block as f64 * self.step(n, m / 2, block);
+        steps + ritz_flops(m, k) + 2.0 * n as f64 * m as f64 * k as f64
     }
 
     /// The cheapest block width: wider blocks need fewer passes, but more vectors.

@@ -2,9 +2,9 @@
 
 use super::{Components, Eigenpairs, Operator, Request, Scale, lanczos};
 use crate::error::Result;
-use crate::linalg::{Mat, MatMut, MatRef, mirror_lower, product, symmetric_eigen};
+use crate::linalg::{Mat, MatMut, MatRef, inner_products, mirror_lower, symmetric_eigen};
 use crate::parallel::Context;
-use crate::tuning::{PassCost, dense_eigen_flops};
+use crate::tuning::{FLAT_SPECTRUM_RISK, PassCost, dense_eigen_flops};
 
 /// The memory that [`solve`] needs, the matrix included.
 pub fn bytes(order: usize, count: usize) -> f64 {
@@ -34,7 +34,7 @@ pub fn cheapest(order: usize, wanted: Components) -> (f64, bool) {
         return (dense_eigen_flops(order, order), false);
     };
     let (pass, count) = (matrix_pass(order), count.min(order));
-    let iterative = 1.3 * pass.lanczos(order, count);
+    let iterative = FLAT_SPECTRUM_RISK * pass.lanczos(order, count);
     let direct = dense_eigen_flops(order, count);
     (iterative.min(direct), iterative < direct)
 }
@@ -49,7 +49,9 @@ pub fn solve_cheaply(
     if let (Components::Count(most), (_, true)) = (wanted, cheapest(lower.nrows(), wanted)) {
         mirror_lower(lower.as_mut());
         // Tight enough that A·v and λ·v need not be told apart.
-        let request = Request { wanted, most, tolerance: 1e-13, max_iterations: Some(30), seed: 0 };
+        let rival_flops = dense_eigen_flops(lower.nrows(), most);
+        let request =
+            Request { wanted, most, tolerance: 1e-13, max_iterations: None, rival_flops, seed: 0 };
         if let Some(pairs) = lanczos::solve(context, &mut Matrix(lower.as_ref(), scale), &request)?
         {
             return Ok(pairs);
@@ -75,7 +77,8 @@ impl Operator for Matrix<'_> {
     }
 
     fn apply(&mut self, context: &Context, vectors: MatRef<'_, f64>) -> Result<Mat<f64>> {
-        product(context, self.0, vectors)
+        // By symmetry; this way round, the matrix is read in its own order.
+        Ok(inner_products(context, vectors, self.0)?.transpose().to_owned())
     }
 
     fn scale(&self) -> Scale {

@@ -13,13 +13,13 @@ use crate::linalg::{
     symmetric_eigen,
 };
 use crate::parallel::Context;
-use crate::tuning::dense_eigen_flops;
+use crate::tuning::{dense_eigen_flops, ritz_flops};
 
 const DEFAULT_ITERATIONS: usize = 1000;
 
-/// The most basis vectors for `count` pairs: enough that typical spectra never restart.
+/// The most basis vectors for `count` pairs: enough that even flat spectra seldom restart.
 fn capacity(order: usize, count: usize, block: usize) -> usize {
-    order.min(4 * count + 16 * block)
+    order.min(5 * count + 16 * block + 64)
 }
 
 /// The memory that [`solve`] needs with its widest first block.
@@ -28,20 +28,23 @@ pub fn bytes(order: usize, count: usize) -> f64 {
     8.0 * order as f64 * (vectors + 3 * count + 96) as f64 + super::dense::bytes(vectors, vectors)
 }
 
-/// `None` if it runs out of iterations, or if more than `request.most` pairs are wanted.
+/// `None` if it runs out of iterations, if its rival is cheaper, or if more than `request.most` pairs are wanted.
 pub fn solve(
     context: &Context,
     operator: &mut dyn Operator,
     request: &Request,
 ) -> Result<Option<Eigenpairs>> {
     let mut block = operator.pass_cost().block(operator.order(), request.most);
+    let mut spent = 0.0;
     loop {
-        let Some(pairs) = iterate(context, operator, request, block)? else {
+        let Some(pairs) = iterate(context, operator, request, block, &mut spent)? else {
             return Ok(None);
         };
         let count = pairs.values.len();
         let bounds = request.residual_bounds(&pairs.values, count, operator.scale(), 1);
-        if !may_miss_copies(&pairs.values, &bounds, block) {
+        // Distinct values often lie within a hundred float32 bounds of each other.
+        let margin = if operator.scale().epsilon > f64::EPSILON { 10.0 } else { 100.0 };
+        if !may_miss_copies(&pairs.values, &bounds, margin, block) {
             return Ok(Some(pairs));
         }
         block = count.min(4 * block);
@@ -50,16 +53,16 @@ pub fn solve(
 
 /// A block of b vectors finds at most b copies of a repeated eigenvalue, so b of them
 /// followed by a smaller one may stand for more.
-fn may_miss_copies(values: &[f64], bounds: &[f64], block: usize) -> bool {
+fn may_miss_copies(values: &[f64], bounds: &[f64], margin: f64, block: usize) -> bool {
     let last = values[values.len() - 1];
     let mut runs = values.windows(block).zip(bounds);
     runs.any(|(run, bound)| {
-        run[0] - run[block - 1] <= 100.0 * bound && run[block - 1] - last > bound / 2.0
+        run[0] - run[block - 1] <= margin * bound && run[block - 1] - last > bound / 2.0
     })
 }
 
 /// One iteration is the passes that multiply as many vectors as there are pairs, plus one.
-pub fn passes_per_iteration(count: usize, block: usize) -> usize {
+fn passes_per_iteration(count: usize, block: usize) -> usize {
     count.div_ceil(block) + 1
 }
 
@@ -68,8 +71,14 @@ fn iterate(
     operator: &mut dyn Operator,
     request: &Request,
     block: usize,
+    spent: &mut f64,
 ) -> Result<Option<Eigenpairs>> {
-    let n = operator.order();
+    let (n, cost) = (operator.order(), operator.pass_cost());
+    // Counting half of the work done bounds the loss where the forecasts are too hopeful.
+    let is_outdone = |spent: f64, ahead: f64| spent / 2.0 + ahead > request.rival_flops;
+    if *spent > 0.0 && is_outdone(*spent, cost.lanczos_with(n, request.most, block)) {
+        return Ok(None);
+    }
     let capacity = capacity(n, request.most, block);
     let mut krylov = Krylov::new(context, n, capacity, block, request.seed)?;
     let iterations = request.max_iterations.unwrap_or(DEFAULT_ITERATIONS);
@@ -77,16 +86,20 @@ fn iterate(
     // A test can cost many passes, so tests are put off until they are likely to succeed.
     let least = if let Components::Count(count) = request.wanted { count } else { 0 };
     let mut next_test = least.div_ceil(block) + 4;
+    let mut forecast = Forecast::default();
     for pass in 1..=passes {
         krylov.step(context, operator)?;
         let size = krylov.size();
         let is_full = size + krylov.next > capacity;
-        let test_in_passes = dense_eigen_flops(size, size) / operator.pass_cost().of(block);
+        let step_flops = cost.step(n, size, block);
+        *spent += step_flops;
+        let test_in_passes = dense_eigen_flops(size, least) / step_flops;
         if pass < next_test && test_in_passes > 0.02 && !is_full && krylov.next > 0 && pass < passes
         {
             continue;
         }
 
+        *spent += test_in_passes * step_flops;
         let scale = operator.scale();
         let mut count = None;
         let (values, rotation) =
@@ -111,9 +124,15 @@ fn iterate(
         if residuals.iter().zip(&bounds).all(|(residual, bound)| residual <= bound) {
             return krylov.ritz_pairs(context, &values, wanted).map(Some);
         }
+        let to_go = forecast.passes_to_go(pass, &residuals, &bounds, block);
+        let end = size + to_go as usize * block;
+        let ahead = to_go * cost.step(n, size.midpoint(end.min(capacity)), block)
+            + ritz_flops(end.min(capacity), count);
+        if is_outdone(*spent, ahead) {
+            return Ok(None);
+        }
         let caution = if test_in_passes < 0.5 { 0.6 } else { 1.0 };
-        next_test =
-            pass + (caution * passes_to_go(&residuals, &bounds, block) + 0.3).ceil() as usize;
+        next_test = pass + (caution * to_go + 0.3).ceil() as usize;
         if is_full {
             krylov.restart(context, &values, rotation.as_ref())?;
         }
@@ -121,18 +140,37 @@ fn iterate(
     Ok(None)
 }
 
-/// The passes that are still needed, from the digits that each residual lacks. On spectra from
-/// images to noise, a vector of a block gains all residuals together about 3.6 digits,
-/// and the slowest one converges at 1.15 digits a pass.
-fn passes_to_go(residuals: &[f64], bounds: &[f64], block: usize) -> f64 {
-    let lacking = residuals
-        .iter()
-        .zip(bounds)
-        .map(|(residual, bound)| (residual / bound).log10().clamp(0.0, 16.0));
-    let (all, worst) = lacking
-        .filter(|digits| !digits.is_nan())
-        .fold((0.0, 0.0), |(all, worst), digits| (all + digits, digits.max(worst)));
-    (all - worst) / (3.6 * block as f64) + worst / 1.15
+/// Foretells when the residuals will meet their bounds.
+#[derive(Default)]
+struct Forecast {
+    /// The last test's pass, and the passes that a typical spectrum would have needed from there.
+    last: Option<(usize, f64)>,
+}
+
+impl Forecast {
+    /// On spectra from images to noise, a vector of a block gains all residuals together about 3.6
+    /// digits, and the slowest one converges at 1.15 digits a pass.
+    fn passes_to_go(
+        &mut self,
+        pass: usize,
+        residuals: &[f64],
+        bounds: &[f64],
+        block: usize,
+    ) -> f64 {
+        let lacking = residuals
+            .iter()
+            .zip(bounds)
+            .map(|(residual, bound)| (residual / bound).log10().clamp(0.0, 16.0));
+        let (all, worst) = lacking
+            .filter(|digits| !digits.is_nan())
+            .fold((0.0, 0.0), |(all, worst), digits| (all + digits, digits.max(worst)));
+        let typical = (all - worst) / (3.6 * block as f64) + worst / 1.15;
+        // A flat spectrum is slower, though less so as the iteration goes on.
+        let slowness = self.last.replace((pass, typical)).map_or(1.0, |(then, before)| {
+            ((pass - then) as f64 / (before - typical).max(0.0)).clamp(1.0, 16.0).powf(0.6)
+        });
+        slowness * typical
+    }
 }
 
 struct Krylov {

@@ -81,6 +81,8 @@ pub struct Request {
     /// The relative residual; 0 for full accuracy.
     pub tolerance: f64,
     pub max_iterations: Option<usize>,
+    /// The price of another way to the answer. Lanczos gives up where that has become cheaper.
+    pub rival_flops: f64,
     pub seed: u64,
 }
 

@@ -24,6 +24,7 @@ fn operator(matrix: &Mat<f64>) -> Matrix<'_> {
 
 fn request(count: usize) -> Request {
     Request {
+        rival_flops: f64::INFINITY,
         wanted: Components::Count(count),
         most: count,
         tolerance: 0.0,

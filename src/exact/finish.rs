@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::job::{Job, Solution};
 use crate::data::Rows;
-use crate::eigen::Components;
+use crate::eigen::{Components, Scale};
 use crate::error::{Error, Result};
 use crate::estimator::Fitted;
 use crate::kernel::{Kernel, Space};
@@ -29,6 +29,12 @@ pub fn finish(
         // Zeroing more would break the accuracy that float32 input is promised.
         null_bound = null_bound.min(5e-5 * pairs.radius);
     }
+    let row_sum = linalg::as_column(&centring.row_means).sum() + space.deficit() * job.n as f64;
+    if !matches!(space.kernel, Kernel::Rbf { .. }) {
+        // The noise is that of the true values, as in any other library.
+        null_bound =
+            null_bound.max(Scale { epsilon: f64::EPSILON, removed: row_sum, ..scale }.noise(0.0));
+    }
     if is_single && largest > f64::from(f32::MAX) {
         return Err(Error::Computation(
             "the eigenvalues overflow float32; standardise the data or pass float64".into(),
@@ -48,8 +54,7 @@ pub fn finish(
         warnings.push(Warning::NegativeEigenvalue(pairs.lowest));
     }
     if let Kernel::Rbf { gamma } = space.kernel
-        && linalg::as_column(&centring.row_means).sum() + space.deficit() * job.n as f64
-            <= 1.0 + IDENTITY_BOUND
+        && row_sum <= 1.0 + IDENTITY_BOUND
     {
         warnings.push(Warning::GammaTooLarge(gamma));
     }

@@ -10,7 +10,7 @@ use crate::kernel::Basis;
 use crate::memory::{self, Memory, SMALL_JOB};
 use crate::parallel::Context;
 use crate::real::Real;
-use crate::tuning::{COPY_FLOPS, PassCost, dense_eigen_flops};
+use crate::tuning::{COPY_FLOPS, FLAT_SPECTRUM_RISK, PassCost, dense_eigen_flops};
 
 pub const FEWER_COMPONENTS: &str = "set n_components to a smaller number and eigen_solver to \"auto\", \
                                     which needs no n x n matrix, or use NystromKernelPCA";
@@ -61,6 +61,7 @@ impl<'a> Job<'a> {
             most,
             tolerance,
             max_iterations,
+            rival_flops: f64::INFINITY,
             seed: settings.seed,
         };
         let budget = method
@@ -93,7 +94,7 @@ impl<'a> Job<'a> {
         Ok(wanted.min(share * available).min(0.9 * (available - working)).max(0.0))
     }
 
-    pub fn dense_flops(&self, entry_flops: f64) -> f64 {
+    fn dense_flops(&self, entry_flops: f64) -> f64 {
         if dense::bytes(self.n, self.request.most) > self.total_memory {
             return f64::INFINITY;
         }
@@ -133,26 +134,35 @@ impl<'a> Job<'a> {
 
     /// The cheapest route that the chosen solver allows. `basis` is given for a linear kernel.
     pub fn route<T: Real>(&self, source: &dyn TileSource<T>, linear: Option<&Basis<T>>) -> Route {
-        let (count, iterates) = (self.request.most, self.request.wanted != Components::All);
-        let mut routes = Vec::new();
-        if !iterates || matches!(self.method.solver, EigenSolver::Auto | EigenSolver::Dense) {
-            routes.push((Route::Dense, self.dense_flops(source.entry_flops())));
+        let (direct, count) = (self.direct_route(source, linear), self.request.most);
+        if self.request.wanted == Components::All || self.method.solver == EigenSolver::Dense {
+            return direct.0;
         }
-        if iterates && self.method.solver != EigenSolver::Dense {
-            routes.push((Route::Tiles, self.tiles_flops::<T>(source.entry_flops(), count)));
-            routes.extend(
-                linear
-                    .map(|basis| (Route::Products, Products::price(basis).lanczos(self.n, count))),
-            );
-        }
-        if let Some(basis) = linear.filter(|_| self.is_auto() || !iterates) {
-            let (n, d) = (self.n as f64, basis.space.frame.n_features);
-            let flops = Explicit::flops(self.n, d)
-                + dense::cheapest(d, self.request.wanted).0
-                + 2.0 * n * (d as f64) * count.min(d) as f64;
-            routes.extend((d < self.n).then_some((Route::Covariance, flops)));
-        }
+        let mut routes = vec![(Route::Tiles, self.tiles_flops::<T>(source.entry_flops(), count))];
+        routes.extend(
+            linear.map(|basis| (Route::Products, Products::price(basis).lanczos(self.n, count))),
+        );
+        routes.extend(self.is_auto().then_some((direct.0, direct.1 / FLAT_SPECTRUM_RISK)));
         let cheapest = routes.into_iter().min_by(|a, b| a.1.total_cmp(&b.1));
-        cheapest.map_or(Route::Dense, |(route, _)| route)
+        cheapest.map_or(direct.0, |(route, _)| route)
+    }
+
+    /// The cheapest route that needs no iteration over the rows, and its price.
+    pub fn direct_route<T: Real>(
+        &self,
+        source: &dyn TileSource<T>,
+        linear: Option<&Basis<T>>,
+    ) -> (Route, f64) {
+        let dense = (Route::Dense, self.dense_flops(source.entry_flops()));
+        let is_free = self.is_auto() || self.request.wanted == Components::All;
+        let Some(d) =
+            linear.map(|basis| basis.space.frame.n_features).filter(|&d| is_free && d < self.n)
+        else {
+            return dense;
+        };
+        let flops = Explicit::flops(self.n, d)
+            + dense::cheapest(d, self.request.wanted).0
+            + 2.0 * self.n as f64 * d as f64 * self.request.most.min(d) as f64;
+        if flops < dense.1 { (Route::Covariance, flops) } else { dense }
     }
 }

@@ -123,7 +123,7 @@ impl Method for Exact {
             let solution =
                 solve::matrix(&job, &Precomputed::new(context, rows)?, rows.is_single())?;
             let frame = Frame::shifted_by(solution.centring.row_means.clone());
-            let space = Space { kernel: Kernel::Linear, frame, minus_one: false };
+            let space = Space { kernel: Kernel::Linear, frame, is_lowered: false };
             return finish::finish(&job, solution, space, None, rows.is_single());
         }
         let kernel = settings.kernel.resolve(context, rows)?;

@@ -4,7 +4,7 @@ use super::EigenSolver;
 use super::job::{FEWER_COMPONENTS, Job, Route, Solution};
 use super::low_rank;
 use crate::data::Rows;
-use crate::eigen::{Components, Request, dense, lanczos, power};
+use crate::eigen::{Components, Request, Scale, dense, lanczos, power};
 use crate::error::{Error, Result};
 use crate::features::Explicit;
 use crate::gram::{self, Gram, Precomputed, Products, TileSource, Tiled};
@@ -13,34 +13,39 @@ use crate::memory;
 use crate::real::Real;
 
 pub fn rows(job: &Job<'_>, space: &Space, rows: &Rows<'_>) -> Result<Solution> {
+    let mut is_direct = false;
     if rows.is_single()
         && job.may_use_single()
         && let Some(basis) = Basis::single(job.context, space, rows)?
-        && let Some(solution) = iterate_on_rows(job, &basis, rows)?.filter(is_accurate)
     {
-        return Ok(solution);
+        match iterate_on_rows(job, &basis, rows)? {
+            Some(solution) if is_accurate(&solution) => return Ok(solution),
+            rough => is_direct = rough.is_none(),
+        }
     }
     let basis = Basis::<f64>::new(job.context, space, rows)?;
-    if let Some(solution) = iterate_on_rows(job, &basis, rows)? {
+    if !is_direct && let Some(solution) = iterate_on_rows(job, &basis, rows)? {
         return Ok(solution);
     }
-    match route(job, &basis) {
+    match job.direct_route(&basis, if_linear(&basis)).0 {
         Route::Covariance => covariance(job, basis, rows),
-        _ => decompose(job, &basis),
+        _ => decompose(job, &basis, None),
     }
 }
 
 pub fn matrix(job: &Job<'_>, source: &Precomputed<'_>, is_single: bool) -> Result<Solution> {
     let mut solution = None;
     if job.route::<f64>(source, None) == Route::Tiles {
-        if is_single && job.may_use_single() {
-            solution = iterate_on_tiles::<f32>(job, source)?.filter(is_accurate);
+        let tries_single = is_single && job.may_use_single();
+        if tries_single {
+            solution = iterate_on_tiles::<f32>(job, source, None)?;
         }
-        if solution.is_none() {
-            solution = iterate_on_tiles::<f64>(job, source)?;
+        if solution.as_ref().map_or(!tries_single, |rough| !is_accurate(rough)) {
+            solution = iterate_on_tiles::<f64>(job, source, None)?;
         }
     }
-    let pairs = solution.map_or_else(|| decompose(job, source), Ok)?.pairs;
+    let pairs =
+        solution.map_or_else(|| decompose(job, source, Some(source.centring.scale)), Ok)?.pairs;
     // A negative trace is let through only where every wanted component is clearly real.
     if pairs.lowest <= 1e-5 * pairs.radius {
         source.require_positive_trace()?;
@@ -60,8 +65,8 @@ fn is_accurate(Solution { pairs, centring }: &Solution) -> bool {
             && leftover > 1e3 * noise)
 }
 
-fn route<T: Real>(job: &Job<'_>, basis: &Basis<T>) -> Route {
-    job.route(basis, basis.space.kernel.is_linear().then_some(basis))
+fn if_linear<T>(basis: &Basis<T>) -> Option<&Basis<T>> {
+    basis.space.kernel.is_linear().then_some(basis)
 }
 
 /// `None` where a direct route is the better one.
@@ -70,11 +75,14 @@ fn iterate_on_rows<T: Real>(
     basis: &Basis<T>,
     rows: &Rows<'_>,
 ) -> Result<Option<Solution>> {
-    match route(job, basis) {
+    let linear = if_linear(basis);
+    match job.route(basis, linear) {
         Route::Dense | Route::Covariance => Ok(None),
-        Route::Products => iterate(job, &mut Products::new(job.context, basis)?),
+        Route::Products => {
+            iterate(job, &mut Products::new(job.context, basis)?, job.direct_route(basis, linear).1)
+        }
         Route::Tiles => match low_rank::solve(job, basis, rows)? {
-            None => iterate_on_tiles(job, basis),
+            None => iterate_on_tiles(job, basis, linear),
             solution => Ok(solution),
         },
     }
@@ -83,24 +91,25 @@ fn iterate_on_rows<T: Real>(
 fn iterate_on_tiles<T: Real>(
     job: &Job<'_>,
     source: &dyn TileSource<T>,
+    linear: Option<&Basis<T>>,
 ) -> Result<Option<Solution>> {
     let room = job.room(job.lanczos_bytes(), Tiled::<T>::bytes(job.n))?;
-    iterate(job, &mut Tiled::new(job.context, source, job.budget, room)?)
+    iterate(
+        job,
+        &mut Tiled::new(job.context, source, job.budget, room)?,
+        job.direct_route(source, linear).1,
+    )
 }
 
-/// `None` if `auto` should turn to the dense solver after all.
-fn iterate(job: &Job<'_>, operator: &mut dyn Gram) -> Result<Option<Solution>> {
-    let pass = operator.pass_cost();
-    let mut request = Request { most: job.most_pairs(pass), ..job.request };
+/// `None` if `auto` should turn to the direct route after all.
+fn iterate(job: &Job<'_>, operator: &mut dyn Gram, direct_flops: f64) -> Result<Option<Solution>> {
+    let mut request = Request { most: job.most_pairs(operator.pass_cost()), ..job.request };
     memory::require(lanczos::bytes(job.n, request.most), FEWER_COMPONENTS)?;
-    let dense_flops = job.dense_flops(0.0);
     // Here scikit-learn's `auto` is dense, so programs set `max_iter` to no effect.
     let is_unbounded = request.max_iterations.is_none() || job.n <= 200 || job.request.most >= 10;
-    let may_give_up = job.is_auto() && is_unbounded && dense_flops.is_finite();
+    let may_give_up = job.is_auto() && is_unbounded && direct_flops.is_finite();
     if may_give_up {
-        let block = pass.block(job.n, request.most);
-        let iteration = pass.of(block) * lanczos::passes_per_iteration(request.most, block) as f64;
-        request.max_iterations = Some(((dense_flops / iteration) as usize).clamp(8, 1000));
+        (request.max_iterations, request.rival_flops) = (None, direct_flops);
     }
     let pairs = match job.method.solver {
         EigenSolver::PowerIteration => power::solve(job.context, operator, &request)?,
@@ -120,13 +129,22 @@ fn iterate(job: &Job<'_>, operator: &mut dyn Gram) -> Result<Option<Solution>> {
     }
 }
 
-fn decompose(job: &Job<'_>, source: &dyn TileSource<f64>) -> Result<Solution> {
+/// `scale` is given for a source that is centred already.
+fn decompose(
+    job: &Job<'_>,
+    source: &dyn TileSource<f64>,
+    scale: Option<Scale>,
+) -> Result<Solution> {
     memory::require(dense::bytes(job.n, job.request.most), FEWER_COMPONENTS)?;
     let mut matrix = gram::lower_triangle(job.context, source)?;
     let centring = gram::centre(job.context, &mut matrix, job.n)?;
     job.context.begin("dense eigensolver", 1);
-    let pairs =
-        dense::solve(job.context, matrix.first_mut(job.n), job.request.wanted, centring.scale)?;
+    let pairs = dense::solve(
+        job.context,
+        matrix.first_mut(job.n),
+        job.request.wanted,
+        scale.unwrap_or(centring.scale),
+    )?;
     Ok(Solution { pairs, centring })
 }
 

@@ -54,16 +54,10 @@ impl Explicit {
         let width = basis.space.frame.width();
         let mut features = Columns::zeros(basis.len(), width)?;
         let strips = basis.strips(features.first_mut(width)).into_iter();
-        context.for_each(
-            COPY_FLOPS * (basis.len() * width) as f64,
-            strips,
-            |(block, mut strip)| {
-                block
-                    .panels()
-                    .for_each(|(rows, panel)| strip.as_mut().get_mut(rows, ..).copy_from(panel));
-                Ok(())
-            },
-        )?;
+        context.for_each(COPY_FLOPS * (basis.len() * width) as f64, strips, |(block, strip)| {
+            block.unpack(strip);
+            Ok(())
+        })?;
         Self::new(context, features, width)
     }
 

@@ -60,7 +60,9 @@ impl<'a, T: Real> Tiled<'a, T> {
     ) -> Result<Self> {
         let (n, tiles) = (source.order(), tile_count(source.order()));
         let pass_cost = Self::price(n, source.entry_flops(), budget);
-        let lanes = context.lanes(pass_cost.of(8), 256.0 * n as f64).min(tiles);
+        let lanes = context
+            .lanes(Self::price(n, source.entry_flops(), 0.0).of(8), 256.0 * n as f64)
+            .min(tiles);
         let kept = tiles.min((room / (slot_len(n) * size_of::<T>()) as f64) as usize);
         // Memory that the allocator reuses has to be cleared.
         let lanes = context.map(COPY_FLOPS * (kept * slot_len(n)) as f64, 0..lanes, |lane| {
@@ -74,7 +76,9 @@ impl<'a, T: Real> Tiled<'a, T> {
         let (source, n, lane_count) = (self.source, self.source.order(), self.lanes.len());
         let (is_first, slot_len) = (self.centring.row_means.is_empty(), slot_len(n));
         context.begin("kernel pass", tile_count(n));
-        let (flops, width) = (self.pass_cost.of(vectors.ncols()), vectors.ncols());
+        let cost =
+            if is_first { Self::price(n, source.entry_flops(), 0.0) } else { self.pass_cost };
+        let (flops, width) = (cost.of(vectors.ncols()), vectors.ncols());
         // Block by block: the columns of a tall matrix can compete for the same cache sets.
         let vectors: Vec<_> =
             pieces(n, TILE).map(|rows| vectors.get(rows, ..).to_owned()).collect();

@@ -6,7 +6,9 @@ use super::Frame;
 use super::postings::Postings;
 use crate::data::{CsrMatrix, Rows};
 use crate::error::{Error, Result};
-use crate::linalg::{self, Accum, Mat, MatMut, MatRef, ReborrowMut, matrix_mut, multiply_tile};
+use crate::linalg::{
+    self, Accum, Mat, MatMut, MatRef, Reborrow, ReborrowMut, matrix_mut, multiply, multiply_tile,
+};
 use crate::memory::{self, Buffer};
 use crate::real::Real;
 use crate::tuning::{SCATTER_FLOPS, pieces};
@@ -94,11 +96,27 @@ impl<T: Real> Block<T> {
     }
 
     /// The dense part, as matrices of a few rows each.
-    pub fn panels(&self) -> impl Iterator<Item = (Range<usize>, MatRef<'_, T>)> {
+    fn panels(&self) -> impl Iterator<Item = (Range<usize>, MatRef<'_, T>)> {
         let width = self.dense_width();
         pieces(self.len(), Self::PANEL).map(move |rows| {
             let values = &self.dense[rows.start * width..rows.end * width];
             (rows.clone(), MatRef::from_column_major_slice(values, rows.len(), width))
+        })
+    }
+
+    /// Writes out the dense part.
+    pub fn unpack(&self, mut out: MatMut<'_, T>) {
+        for (rows, panel) in self.panels() {
+            out.rb_mut().get_mut(rows, ..).copy_from(panel);
+        }
+    }
+
+    /// The dense part in one piece, if `partner` is too large to be read again for each panel.
+    fn unpacked_for(&self, partner: MatRef<'_, T>) -> Option<Mat<T>> {
+        (partner.nrows() > 16 && partner.nrows() * partner.ncols() > 16_000).then(|| {
+            let mut whole = Mat::zeros(self.len(), self.dense_width());
+            self.unpack(whole.as_mut());
+            whole
         })
     }
 
@@ -171,14 +189,18 @@ impl<T: Real> Block<T> {
     pub fn project(&self, axes: MatRef<'_, T>) -> Mat<T> {
         let (dense_axes, sparse_axes) = axes.split_at_col(self.dense_width());
         let mut out = Mat::zeros(self.len(), axes.nrows());
-        for (rows, panel) in self.panels() {
-            multiply_tile(
-                out.get_mut(rows, ..),
-                Accum::Replace,
-                panel,
-                dense_axes.transpose(),
-                &[],
-            );
+        if let Some(whole) = self.unpacked_for(dense_axes) {
+            multiply(out.as_mut(), Accum::Replace, whole.as_ref(), dense_axes.transpose());
+        } else {
+            for (rows, panel) in self.panels() {
+                multiply_tile(
+                    out.get_mut(rows, ..),
+                    Accum::Replace,
+                    panel,
+                    dense_axes.transpose(),
+                    &[],
+                );
+            }
         }
         if let Some(postings) = &self.sparse {
             let mut by_row = Mat::zeros(axes.nrows(), self.len());
@@ -193,8 +215,12 @@ impl<T: Real> Block<T> {
         let (mut dense_out, sparse_out) = out.split_at_col_mut(self.dense_width());
         let copy = (weights.row_stride() != 1).then(|| weights.to_owned());
         let weights = copy.as_ref().map_or(weights, Mat::as_ref);
-        for (rows, panel) in self.panels() {
-            multiply_tile(dense_out.rb_mut(), Accum::Add, weights.get(.., rows), panel, &[]);
+        if let Some(whole) = self.unpacked_for(dense_out.rb()) {
+            multiply(dense_out, Accum::Add, weights, whole.as_ref());
+        } else {
+            for (rows, panel) in self.panels() {
+                multiply_tile(dense_out.rb_mut(), Accum::Add, weights.get(.., rows), panel, &[]);
+            }
         }
         if let Some(postings) = &self.sparse {
             postings.add_weighted(weights, sparse_out);

@@ -156,37 +156,65 @@ pub fn rbf<T: Real>(level: Level, tile: &mut [T], norms: [&[T]; 2], rate: T, min
     });
 }
 
-/// tanh(γx + coef0), as −e/(2 + e) with e = expm1(−2|·|).
-pub fn sigmoid<T: Real>(level: Level, values: &mut [T], gamma: T, coef0: T) {
+/// Stands for f(base + u) − f(base), where u = gamma·x + offset.
+#[derive(Clone, Copy)]
+pub struct Argument {
+    pub gamma: f64,
+    pub offset: f64,
+    pub base: f64,
+}
+
+/// f is tanh. With t = tanh(base), that is (1 − t²)·tanh u/(1 + t·tanh u),
+/// and tanh u is ∓e/(2 + e) with e = expm1(−2|u|).
+pub fn sigmoid<T: Real>(
+    level: Level,
+    values: &mut [T],
+    Argument { gamma, offset, base }: Argument,
+) {
+    let [gamma, offset, t, slope] =
+        [gamma, offset, base.tanh(), base.cosh().powi(-2)].map(T::narrow);
     dispatch!(level, simd => {
         let exp2_minus_one = Exp2::new(simd, T::narrow(1.0));
         map(simd, values, #[inline(always)] |dots, _| {
-            let x = each!(i => dots[i].mul_add(gamma, coef0));
-            let e = exp2_minus_one.of(each!(i => x[i].abs() * T::narrow(-2.0 * LOG2_E)));
-            each!(i => (e[i] / (e[i] + T::narrow(2.0))).copysign(x[i]))
+            let u = each!(i => dots[i].mul_add(gamma, offset));
+            let e = exp2_minus_one.of(each!(i => u[i].abs() * T::narrow(-2.0 * LOG2_E)));
+            each!(i => {
+                let signed = e[i].copysign(u[i]);
+                signed * slope / signed.mul_add(t, e[i] + T::narrow(2.0))
+            })
         });
     });
 }
 
-/// (γx + coef0)^degree, by repeated squaring if the degree is a positive integer.
-pub fn poly<T: Real>(level: Level, values: &mut [T], gamma: T, coef0: T, degree: f64) {
+/// f is the power `degree`, taken by repeated squaring if that is a positive integer.
+pub fn poly<T: Real>(
+    level: Level,
+    values: &mut [T],
+    Argument { gamma, offset, base }: Argument,
+    degree: f64,
+) {
     let whole = degree as u32;
     if whole == 0 || f64::from(whole) != degree {
+        let deficit = if base == 0.0 { 0.0 } else { base.powf(degree) };
         for value in values {
-            *value = T::narrow((gamma * *value + coef0).widen().powf(degree));
+            *value = T::narrow((gamma * value.widen() + offset + base).powf(degree) - deficit);
         }
         return;
     }
+    let [gamma, offset, base] = [gamma, offset, base].map(T::narrow);
     dispatch!(level, simd => map(simd, values, #[inline(always)] |dots, _| {
-        let base = each!(i => dots[i].mul_add(gamma, coef0));
-        let mut power = base;
+        let u = each!(i => dots[i].mul_add(gamma, offset));
+        // The power so far is `constant` + `excess`.
+        let (mut constant, mut excess) = (base, u);
         for bit in (0..whole.ilog2()).rev() {
-            power = each!(i => power[i] * power[i]);
+            excess = each!(i => excess[i] * (excess[i] + (constant + constant)));
+            constant *= constant;
             if whole >> bit & 1 == 1 {
-                power = each!(i => power[i] * base[i]);
+                excess = each!(i => excess[i].mul_add(u[i] + base, u[i] * constant));
+                constant *= base;
             }
         }
-        power
+        excess
     }));
 }
 
@@ -226,13 +254,27 @@ mod tests {
         assert!(
             worst_error(&x, |level, v| exp2(level, v, one, one), |x| (x * LN_2).exp_m1()) <= 2.0
         );
+        let plain = Argument { gamma: 1.0, offset: 0.0, base: 0.0 };
         assert!(
-            worst_error(&both_signs, |level, v| sigmoid(level, v, one, zero), f64::tanh) <= 3.0
+            worst_error::<T>(&both_signs, |level, v| sigmoid(level, v, plain), f64::tanh) <= 3.0
         );
         let shifted: Vec<f64> = x.iter().map(|x| x - 1.0).collect();
         assert!(
-            worst_error(&shifted, |level, v| poly(level, v, one, zero, 5.0), |x| x.powf(5.0))
+            worst_error::<T>(&shifted, |level, v| poly(level, v, plain, 5.0), |x| x.powf(5.0))
                 <= 3.0
+        );
+
+        let lowered = Argument { base: 1.0, ..plain };
+        let tanh_excess =
+            |x: f64| x.tanh() / (1.0 + x.tanh() * 1.0_f64.tanh()) / 1.0_f64.cosh().powi(2);
+        assert!(
+            worst_error::<T>(&both_signs, |level, v| sigmoid(level, v, lowered), tanh_excess)
+                <= 10.0
+        );
+        let cube_excess = |x: f64| x * (3.0 + x * (3.0 + x));
+        assert!(
+            worst_error::<T>(&both_signs, |level, v| poly(level, v, lowered, 3.0), cube_excess)
+                <= 6.0
         );
     }
 

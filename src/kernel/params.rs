@@ -149,7 +149,7 @@ impl Kernel {
     pub fn finish_flops(self) -> f64 {
         match self {
             Self::Linear | Self::Cosine => 4.0,
-            Self::Poly { degree, .. } if degree.fract() == 0.0 => 14.0,
+            Self::Poly { degree, .. } if degree.fract() == 0.0 => 18.0,
             Self::Poly { .. } => 600.0,
             Self::Rbf { .. } => 40.0,
             Self::Sigmoid { .. } => 60.0,

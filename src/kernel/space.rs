@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Block, Frame, Kernel, finish};
+use super::finish::{self, Argument};
+use super::{Block, Frame, Kernel};
 use crate::data::Rows;
 use crate::error::Result;
 use crate::linalg::{self, MatMut, matrix_mut};
@@ -33,35 +34,39 @@ pub enum Origin {
 pub struct Space {
     pub kernel: Kernel,
     pub frame: Frame,
-    /// Tiles hold k − 1. It centres to the same matrix, and keeps its digits when k is near 1.
-    pub minus_one: bool,
+    /// Tiles hold k − k(0, 0). That centres to the same matrix, and keeps its digits where k is
+    /// nearly constant.
+    pub is_lowered: bool,
 }
 
 impl Space {
     pub fn new(kernel: Kernel, rows: &Rows<'_>, origin: Origin) -> Self {
         let mut frame = Frame::new(rows, kernel == Kernel::Cosine);
-        let mut minus_one = false;
-        if let Kernel::Rbf { gamma } = kernel {
-            let mean_exponent = 2.0 * gamma * frame.centre_on(rows);
-            minus_one = origin == Origin::Free && mean_exponent < std::f64::consts::LN_2;
-        } else if kernel.is_linear() && origin != Origin::Fixed {
+        let suits_lowering = match kernel {
+            Kernel::Rbf { gamma } => 2.0 * gamma * frame.centre_on(rows) < std::f64::consts::LN_2,
+            Kernel::Poly { degree, coef0, .. } => degree.fract() == 0.0 && coef0 > 0.0,
+            // Nearer to saturation, the lowered formula cancels in its turn.
+            Kernel::Sigmoid { gamma, coef0 } => gamma > 0.0 && (0.0..=1.5).contains(&coef0),
+            Kernel::Linear | Kernel::Cosine => false,
+        };
+        if kernel.is_linear() && origin != Origin::Fixed {
             let spread = frame.centre_on(rows).max(0.0).sqrt();
             let is_far = spread > 0.0 && linalg::norm(&frame.shift) > FAR_SPREADS * spread;
             if origin == Origin::FixedIfNear && !is_far {
                 frame.shift.fill(0.0);
             }
         }
-        Self { kernel, frame, minus_one }
+        Self { kernel, frame, is_lowered: suits_lowering && origin == Origin::Free }
     }
 
-    /// The same coordinates with true rbf values, which alone are positive semidefinite.
+    /// The same coordinates with true values, which alone are positive semidefinite.
     pub fn with_true_values(&self) -> Self {
-        Self { minus_one: false, ..self.clone() }
+        Self { is_lowered: false, ..self.clone() }
     }
 
     /// What tiles lack of the true values.
     pub fn deficit(&self) -> f64 {
-        f64::from(self.minus_one)
+        if self.is_lowered { self.kernel.of_itself(0.0) } else { 0.0 }
     }
 
     pub fn pack<T: Real>(&self, rows: &Rows<'_>, range: Range<usize>) -> Result<Block<T>> {
@@ -74,8 +79,8 @@ impl Space {
 
     /// k(x, x) for each row, as tiles have it.
     pub fn diagonal<T: Real>(&self, block: &Block<T>) -> impl Iterator<Item = f64> {
-        let norms = block.squared_norms.iter();
-        norms.map(|norm| self.kernel.of_itself(norm.widen()) - self.deficit())
+        let (norms, deficit) = (block.squared_norms.iter(), self.deficit());
+        norms.map(move |norm| self.kernel.of_itself(norm.widen()) - deficit)
     }
 
     /// Whether float32 can hold rows of this largest squared norm, and their kernel values.
@@ -90,6 +95,11 @@ impl Space {
         values_fit && in_range(squared_norm) && in_range(gamma * squared_norm)
     }
 
+    fn argument(&self, gamma: f64, coef0: f64) -> Argument {
+        let base = if self.is_lowered { coef0 } else { 0.0 };
+        Argument { gamma, offset: coef0 - base, base }
+    }
+
     /// The kernel values between two blocks, written to the start of `out`.
     pub fn tile<'a, T: Real>(
         &self,
@@ -97,11 +107,11 @@ impl Space {
         columns: &Block<T>,
         out: &'a mut [T],
     ) -> MatMut<'a, T> {
-        let minus = T::narrow(self.deficit());
         match self.kernel {
             Kernel::Linear | Kernel::Cosine => _ = rows.dots(columns, out),
             Kernel::Rbf { gamma } => {
                 let rate = T::narrow(gamma * std::f64::consts::LOG2_E);
+                let minus = T::narrow(self.deficit());
                 if rows.may_cancel_with(columns) {
                     finish::exp2(*SIMD, rows.squared_distances(columns, out), -rate, minus);
                 } else {
@@ -110,16 +120,10 @@ impl Space {
                 }
             }
             Kernel::Sigmoid { gamma, coef0 } => {
-                finish::sigmoid(*SIMD, rows.dots(columns, out), T::narrow(gamma), T::narrow(coef0));
+                finish::sigmoid(*SIMD, rows.dots(columns, out), self.argument(gamma, coef0));
             }
             Kernel::Poly { degree, gamma, coef0 } => {
-                finish::poly(
-                    *SIMD,
-                    rows.dots(columns, out),
-                    T::narrow(gamma),
-                    T::narrow(coef0),
-                    degree,
-                );
+                finish::poly(*SIMD, rows.dots(columns, out), self.argument(gamma, coef0), degree);
             }
         }
         matrix_mut(out, rows.len(), columns.len())
@@ -132,23 +136,24 @@ impl Space {
         columns: &Block<f64>,
         out: &'a mut [f64],
     ) -> &'a mut [f64] {
-        let out = &mut out[..rows.len() * columns.len()];
+        let (out, deficit) = (&mut out[..rows.len() * columns.len()], self.deficit());
         match self.kernel {
             Kernel::Linear | Kernel::Cosine => out.fill(1.0),
             Kernel::Poly { degree, gamma, coef0 } => {
-                finish::poly(*SIMD, rows.dots(columns, out), gamma, coef0, degree - 1.0);
+                let argument = Argument { gamma, offset: coef0, base: 0.0 };
+                finish::poly(*SIMD, rows.dots(columns, out), argument, degree - 1.0);
                 linalg::scale(out, gamma * degree);
             }
             Kernel::Rbf { gamma } => {
                 self.tile(rows, columns, out);
                 for value in &mut *out {
-                    *value = 2.0 * gamma * (*value + self.deficit());
+                    *value = 2.0 * gamma * (*value + deficit);
                 }
             }
             Kernel::Sigmoid { gamma, .. } => {
                 self.tile(rows, columns, out);
                 for value in &mut *out {
-                    *value = gamma * (1.0 - *value * *value);
+                    *value = gamma * (1.0 - (*value + deficit).powi(2));
                 }
             }
         }

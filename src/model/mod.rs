@@ -131,8 +131,12 @@ impl Model {
                     linalg::scale(coefficients.col_as_slice_mut(j), inverse_root(value));
                 }
                 coefficients.col_as_slice_mut(k).fill(1.0 / n as f64);
-                let offsets =
-                    (0..=k).map(|j| linalg::dot(coefficients.col_as_slice(j), row_means)).collect();
+                let offset = |j| match self.basis {
+                    Some(_) => linalg::dot(coefficients.col_as_slice(j), row_means),
+                    // A precomputed kernel's frame subtracts the means itself.
+                    None => 0.0,
+                };
+                let offsets = (0..=k).map(offset).collect();
                 Ok((coefficients, offsets))
             }
         }

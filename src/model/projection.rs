@@ -21,30 +21,66 @@ const SINGLE_ERROR_SHARE: f64 = 1e-4;
 
 /// X ↦ k(X, B)·A − b.
 pub struct Projector {
-    map: Map,
+    map: Precision,
     pub offsets: Vec<f64>,
 }
 
-enum Map {
-    Single(Basis<f32>, Mat<f32>),
-    Double(Basis<f64>, Mat<f64>),
-    /// For a linear kernel: the rows of Aᵀ·B.
-    Collapsed(Space, Mat<f64>),
+enum Precision {
+    Single(Map<f32>),
+    Double(Map<f64>),
+}
+
+enum Map<T> {
+    Tiles(Basis<T>, Mat<T>),
+    /// For a linear kernel, the rows of Aᵀ·B; for a precomputed one, those of Aᵀ.
+    Collapsed(Space, Mat<T>),
+}
+
+impl<T: Real> Map<T> {
+    fn row_flops(&self) -> f64 {
+        T::FLOP_PRICE
+            * match self {
+                Self::Tiles(basis, weights) => {
+                    basis.len() as f64 * (basis.entry_flops() + 2.0 * weights.ncols() as f64)
+                }
+                Self::Collapsed(space, axes) => {
+                    space.frame.width().min(10_000) as f64
+                        * (2.0 * COPY_FLOPS + 2.0 * axes.nrows() as f64)
+                }
+            }
+    }
+
+    fn apply(
+        &self,
+        context: &Context,
+        rows: &Rows<'_>,
+        range: Range<usize>,
+        width: usize,
+    ) -> Result<(Mat<f64>, Vec<f64>)> {
+        let (Self::Tiles(Basis { space, .. }, _) | Self::Collapsed(space, _)) = self;
+        let block = space.pack::<T>(rows, range)?;
+        let values = match self {
+            Self::Tiles(basis, weights) => {
+                basis.expand(context, &block, weights.subcols(0, width))?
+            }
+            Self::Collapsed(_, axes) => block.project(axes.subrows(0, width)),
+        };
+        Ok((
+            convert(values.as_ref()),
+            block.squared_norms.iter().map(|norm| norm.widen()).collect(),
+        ))
+    }
 }
 
 impl Projector {
     pub fn new(basis: Basis<f64>, coefficients: Mat<f64>, offsets: Vec<f64>) -> Self {
-        Self { map: Map::Double(basis, coefficients), offsets }
+        Self { map: Precision::Double(Map::Tiles(basis, coefficients)), offsets }
     }
 
     pub fn row_flops(&self) -> f64 {
-        let width = self.offsets.len() as f64;
         match &self.map {
-            Map::Single(basis, _) => basis.len() as f64 * (basis.entry_flops() + 2.0 * width) / 2.0,
-            Map::Double(basis, _) => basis.len() as f64 * (basis.entry_flops() + 2.0 * width),
-            Map::Collapsed(space, _) => {
-                space.frame.width().min(10_000) as f64 * (2.0 * COPY_FLOPS + 2.0 * width)
-            }
+            Precision::Single(map) => map.row_flops(),
+            Precision::Double(map) => map.row_flops(),
         }
     }
 
@@ -56,31 +92,9 @@ impl Projector {
         range: Range<usize>,
         width: usize,
     ) -> Result<(Mat<f64>, Vec<f64>)> {
-        fn expand<T: Real>(
-            context: &Context,
-            basis: &Basis<T>,
-            coefficients: linalg::MatRef<'_, T>,
-            rows: &Rows<'_>,
-            range: Range<usize>,
-        ) -> Result<(Mat<f64>, Vec<f64>)> {
-            let block = basis.space.pack::<T>(rows, range)?;
-            let values = basis.expand(context, &block, coefficients)?;
-            Ok((
-                convert(values.as_ref()),
-                block.squared_norms.iter().map(|norm| norm.widen()).collect(),
-            ))
-        }
         let (mut values, norms) = match &self.map {
-            Map::Single(basis, weights) => {
-                expand(context, basis, weights.subcols(0, width), rows, range)?
-            }
-            Map::Double(basis, weights) => {
-                expand(context, basis, weights.subcols(0, width), rows, range)?
-            }
-            Map::Collapsed(space, axes) => {
-                let block = space.pack(rows, range)?;
-                (block.project(axes.subrows(0, width)), block.squared_norms)
-            }
+            Precision::Single(map) => map.apply(context, rows, range, width)?,
+            Precision::Double(map) => map.apply(context, rows, range, width)?,
         };
         for (j, offset) in self.offsets[..width].iter().enumerate() {
             values.col_as_slice_mut(j).iter_mut().for_each(|value| *value -= offset);
@@ -91,44 +105,54 @@ impl Projector {
 
 impl Model {
     pub(super) fn projector(&self, context: &Context) -> Result<&Projector> {
-        self.prepared.projector.get_or_make(|| {
-            let (coefficients, mut offsets) = self.expansion()?;
-            let Some(rows) = &self.basis else {
-                // The frame subtracts the column means, which leaves no offset.
-                offsets.fill(0.0);
-                let map = Map::Collapsed(self.space.clone(), coefficients.transpose().to_owned());
-                return Ok(Projector { map, offsets });
-            };
-            // The axes of very wide sparse rows would outgrow the rows themselves.
-            let collapsed_size = self.space.frame.width() as f64 * offsets.len() as f64;
+        self.prepared.projector.get_or_make(|| self.double_projector(context, self.expansion()?))
+    }
+
+    fn double_projector(
+        &self,
+        context: &Context,
+        (coefficients, offsets): (Mat<f64>, Vec<f64>),
+    ) -> Result<Projector> {
+        let collapsed = |axes| Map::Collapsed(self.space.clone(), axes);
+        // The axes of very wide sparse rows would outgrow the rows themselves.
+        let is_collapsible = |rows: &Rows<'_>| {
             let size = (rows.stored_values() + rows.len() * offsets.len()) as f64;
-            if self.space.kernel.is_linear() && (!rows.is_sparse() || collapsed_size <= 4.0 * size)
-            {
-                return Ok(Projector {
-                    map: Map::Collapsed(
-                        self.space.clone(),
-                        self.linear_axes(context, rows)?.into_owned(),
-                    ),
-                    offsets,
-                });
+            !rows.is_sparse()
+                || self.space.frame.width() as f64 * offsets.len() as f64 <= 4.0 * size
+        };
+        let map = match &self.basis {
+            None => collapsed(coefficients.transpose().to_owned()),
+            Some(rows) if self.space.kernel.is_linear() && is_collapsible(rows) => {
+                collapsed(self.linear_axes(context, rows)?.into_owned())
             }
-            Ok(Projector::new(Basis::new(context, &self.space, rows)?, coefficients, offsets))
-        })
+            Some(rows) => Map::Tiles(Basis::new(context, &self.space, rows)?, coefficients),
+        };
+        Ok(Projector { map: Precision::Double(map), offsets })
     }
 
     /// The float32 projector if the model has one, and the float64 one otherwise.
     pub(super) fn fast_projector(&self, context: &Context) -> Result<&Projector> {
         let single = self.prepared.single_projector.get_or_make(|| {
-            let rows =
-                self.basis.as_ref().filter(|_| self.is_single && !self.space.kernel.is_linear());
-            let Some(rows) = rows else { return Ok(None) };
-            let (coefficients, offsets) = self.expansion()?;
-            if !self.tolerates_single(&coefficients, &offsets) {
+            if !self.is_single || self.space.kernel.is_linear() && self.basis.is_some() {
                 return Ok(None);
             }
-            let map = |basis| Map::Single(basis, convert(coefficients.as_ref()));
-            Ok(Basis::single(context, &self.space, rows)?
-                .map(|basis| Projector { map: map(basis), offsets }))
+            let (coefficients, offsets) = self.expansion()?;
+            let map = match &self.basis {
+                _ if !self.tolerates_single(&coefficients, &offsets) => None,
+                None => Some(Map::Collapsed(
+                    self.space.clone(),
+                    convert(coefficients.transpose().to_owned().as_ref()),
+                )),
+                Some(rows) => Basis::single(context, &self.space, rows)?
+                    .map(|basis| Map::Tiles(basis, convert(coefficients.as_ref()))),
+            };
+            let Some(map) = map else {
+                self.prepared
+                    .projector
+                    .get_or_make(|| self.double_projector(context, (coefficients, offsets)))?;
+                return Ok(None);
+            };
+            Ok(Some(Projector { map: Precision::Single(map), offsets }))
         })?;
         single.as_ref().map_or_else(|| self.projector(context), Ok)
     }
@@ -147,7 +171,7 @@ impl Model {
             Ok((values, _)) => !linalg::is_finite(values.as_ref()),
             Err(error) => matches!(error, Error::Computation(_)),
         };
-        if matches!(projector.map, Map::Single(..)) && has_overflowed() {
+        if matches!(projector.map, Precision::Single(_)) && has_overflowed() {
             return self.projector(context)?.apply(context, rows, range, width);
         }
         result
@@ -159,7 +183,7 @@ impl Model {
         context: &Context,
         rows: &Rows<'_>,
     ) -> Result<Cow<'_, Mat<f64>>> {
-        if let Some(Projector { map: Map::Collapsed(_, axes), .. }) =
+        if let Some(Projector { map: Precision::Double(Map::Collapsed(_, axes)), .. }) =
             self.prepared.projector.0.get()
         {
             return Ok(Cow::Borrowed(axes));
