@@ -81,7 +81,21 @@ def large_case(name):
 def test_low_rank_routes_match_lapack(name, k):
     X, kernel, params, oracle = large_case(name)
     fit_and_check(X, k, kernel, oracle=oracle, **params)
+    # With few tiles kept, the warm start for two components makes its passes in float32.
     fit_and_check(X, k, kernel, oracle=oracle, cache_size=8, **params)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "sigmoid"])
+def test_a_flat_spectrum_that_outlasts_the_iteration_matches_lapack(kernel, dtype):
+    fit_and_check(gaussian(700, 300).astype(dtype), 70, kernel)
+
+
+@pytest.mark.parametrize("solver", ["auto", "dense", "lanczos"])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("kernel", ["poly", "sigmoid"])
+def test_a_nearly_constant_kernel_keeps_its_digits(kernel, dtype, solver):
+    fit_and_check(gaussian(300, 5).astype(dtype), 12, kernel, solver, gamma=1e-4)
 
 
 def test_no_cache_agrees_with_the_default_on_6000_rows():

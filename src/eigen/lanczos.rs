@@ -6,6 +6,7 @@
 
 use fastrand::Rng;
 
+use super::forecast::Forecast;
 use super::{Components, Eigenpairs, Operator, Request, extend_basis};
 use crate::error::Result;
 use crate::linalg::{
@@ -13,7 +14,7 @@ use crate::linalg::{
     symmetric_eigen,
 };
 use crate::parallel::Context;
-use crate::tuning::{dense_eigen_flops, ritz_flops};
+use crate::tuning::{FLAT_SPECTRUM_RISK, dense_eigen_flops, ritz_flops};
 
 const DEFAULT_ITERATIONS: usize = 1000;
 
@@ -28,7 +29,8 @@ pub fn bytes(order: usize, count: usize) -> f64 {
     8.0 * order as f64 * (vectors + 3 * count + 96) as f64 + super::dense::bytes(vectors, vectors)
 }
 
-/// `None` if it runs out of iterations, if its rival is cheaper, or if more than `request.most` pairs are wanted.
+/// `None` if it runs out of iterations, if its rival has become cheaper,
+/// or if more than `request.most` pairs are wanted.
 pub fn solve(
     context: &Context,
     operator: &mut dyn Operator,
@@ -124,53 +126,30 @@ fn iterate(
         if residuals.iter().zip(&bounds).all(|(residual, bound)| residual <= bound) {
             return krylov.ritz_pairs(context, &values, wanted).map(Some);
         }
-        let to_go = forecast.passes_to_go(pass, &residuals, &bounds, block);
-        let end = size + to_go as usize * block;
-        let ahead = to_go * cost.step(n, size.midpoint(end.min(capacity)), block)
-            + ritz_flops(end.min(capacity), count);
+        let to_go = forecast.passes_to_go(pass, block, &values[..count], &residuals, &bounds);
+        let end = capacity.min(size + to_go as usize * block);
+        let steps = to_go * cost.step(n, size.midpoint(end), block);
+        // An early forecast is the least sure, and an early retreat the cheapest.
+        let ahead = if 2 * size < end {
+            FLAT_SPECTRUM_RISK * (steps + ritz_flops(end, count))
+        } else {
+            steps + dense_eigen_flops(end, count)
+        };
         if is_outdone(*spent, ahead) {
             return Ok(None);
         }
-        let caution = if test_in_passes < 0.5 { 0.6 } else { 1.0 };
-        next_test = pass + (caution * to_go + 0.3).ceil() as usize;
+        // The dearer a test, the better it is to come late.
+        let wait = if test_in_passes < 0.5 {
+            0.6 * to_go + 0.3
+        } else {
+            to_go + 0.5 * test_in_passes.sqrt()
+        };
+        next_test = pass + wait.ceil() as usize;
         if is_full {
             krylov.restart(context, &values, rotation.as_ref())?;
         }
     }
     Ok(None)
-}
-
-/// Foretells when the residuals will meet their bounds.
-#[derive(Default)]
-struct Forecast {
-    /// The last test's pass, and the passes that a typical spectrum would have needed from there.
-    last: Option<(usize, f64)>,
-}
-
-impl Forecast {
-    /// On spectra from images to noise, a vector of a block gains all residuals together about 3.6
-    /// digits, and the slowest one converges at 1.15 digits a pass.
-    fn passes_to_go(
-        &mut self,
-        pass: usize,
-        residuals: &[f64],
-        bounds: &[f64],
-        block: usize,
-    ) -> f64 {
-        let lacking = residuals
-            .iter()
-            .zip(bounds)
-            .map(|(residual, bound)| (residual / bound).log10().clamp(0.0, 16.0));
-        let (all, worst) = lacking
-            .filter(|digits| !digits.is_nan())
-            .fold((0.0, 0.0), |(all, worst), digits| (all + digits, digits.max(worst)));
-        let typical = (all - worst) / (3.6 * block as f64) + worst / 1.15;
-        // A flat spectrum is slower, though less so as the iteration goes on.
-        let slowness = self.last.replace((pass, typical)).map_or(1.0, |(then, before)| {
-            ((pass - then) as f64 / (before - typical).max(0.0)).clamp(1.0, 16.0).powf(0.6)
-        });
-        slowness * typical
-    }
 }
 
 struct Krylov {

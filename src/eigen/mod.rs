@@ -2,6 +2,7 @@
 
 pub mod davidson;
 pub mod dense;
+mod forecast;
 pub mod lanczos;
 mod orthogonal;
 pub mod power;

@@ -123,6 +123,8 @@ mod tests {
     use super::*;
     use crate::linalg::{diagonal, product};
 
+    type Entry<'a> = &'a dyn Fn(usize, usize) -> f64;
+
     fn assert_decomposes(name: &str, matrix: &Mat<f64>) {
         let (context, n) = (Context::eager(), matrix.nrows());
         for count in [n, n.div_ceil(3)] {
@@ -148,7 +150,7 @@ mod tests {
             let band = |i: usize, j: usize, on: f64, off: f64| [on, off, 0.0][i.abs_diff(j).min(2)];
             let peak = |i: usize| (i % 21).abs_diff(10) as f64;
             let glue = |i: usize| if i.is_multiple_of(21) { 1e-9 } else { 1.0 };
-            let cases: [(&str, &dyn Fn(usize, usize) -> f64); 9] = [
+            let cases: [(&str, Entry<'_>); 9] = [
                 ("noise", &|i, j| noise[(i, j)] + noise[(j, i)]),
                 ("smooth kernel", &|i, j| (-(points[i] - points[j]).powi(2)).exp()),
                 ("rough kernel", &|i, j| (-30.0 * (points[i] - points[j]).abs()).exp()),
