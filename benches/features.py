@@ -1,5 +1,6 @@
 """Time everything else that users call, small and large, beside scikit-learn's equivalent."""
 
+import os
 import pickle
 import tempfile
 from functools import partial
@@ -100,6 +101,19 @@ def save(X):
     return partial(ours.save, FILE), dump
 
 
+def save_against_a_synced_pickle(X):
+    """The peer's file is as safe from a crash as ours."""
+    ours, dump = save(X)
+
+    def dump_safely():
+        dump()
+        with PICKLE.open("rb+") as file:
+            os.fsync(file.fileno())
+        PICKLE.replace(PICKLE.with_suffix(".whole"))
+
+    return ours, dump_safely
+
+
 def load(X):
     for job in save(X):
         job()
@@ -109,6 +123,10 @@ def load(X):
             pickle.load(file)
 
     return partial(kpca.load, FILE), undump
+
+
+def load_4000_columns(X):
+    return load(datasets.clustered(len(X), 4000))
 
 
 def nystrom(X):
@@ -138,7 +156,9 @@ FEATURES = [
     detector,
     reconstruction_error_against_our_transform,
     save,
+    save_against_a_synced_pickle,
     load,
+    load_4000_columns,
     nystrom,
     partial_fit,
 ]

@@ -3,6 +3,7 @@
 from functools import partial
 
 import datasets
+import numpy as np
 from kpca import KernelPCA
 from sklearn.decomposition import KernelPCA as Peer
 from timing import arguments, duration, geometric_mean, header, is_chosen, race, ratio, row
@@ -25,6 +26,7 @@ SHAPES = [
     (2000, 2000, 10),
     (2000, 20, 300),
     (2000, 50, 1000),
+    (3000, 20, 1500),
     (4000, 3, 5),
     (4000, 100, 1),
     (6000, 10, 500),
@@ -32,20 +34,32 @@ SHAPES = [
     (8000, 500, 2),
     (20_000, 40, 1),
 ]
+#: The same, for Gaussian noise. Its flat spectrum is the hardest for iteration.
+NOISE_SHAPES = [
+    (200, 50, 10),
+    (500, 30, 60),
+    (1000, 100, 10),
+    (1000, 300, 150),
+    (2000, 50, 300),
+    (5000, 200, 5),
+]
 
 
 def solvers(args):
     header("n x d, k", "`auto`", "over kpca's best other solver", "ratio to scikit-learn's best")
     ratios = []
-    for n, d, k in SHAPES:
-        X = datasets.clustered(n, d, seed=1)
+    for n, d, k in SHAPES + NOISE_SHAPES:
+        is_noise = (n, d, k) in NOISE_SHAPES
+        noise = np.random.default_rng(1).normal
+        X = noise(size=(n, d)) if is_noise else datasets.clustered(n, d, seed=1)
         direct = ["dense"] if n <= 2000 or (n <= 6000 and k > n / 20) else []
         ours = [KernelPCA(k, kernel="rbf", eigen_solver=s) for s in ["auto", "lanczos", *direct]]
         iterative = ["randomized"] + ["arpack"] * (k <= max(100, n / 20))
         peers = [Peer(k, kernel="rbf", eigen_solver=s) for s in iterative + direct]
         auto, *times = race(*(partial(m.fit_transform, X) for m in ours + peers), patience=3)
         own, peer = min(times[: len(ours) - 1]), min(times[len(ours) - 1 :])
-        row(f"{n:,} x {d:,}, {k:,}", duration(auto), f"{auto / own:.2f}", ratio(peer / auto))
+        name = f"{n:,} x {d:,}, {k:,}" + ", noise" * is_noise
+        row(name, duration(auto), f"{auto / own:.2f}", ratio(peer / auto))
         ratios.append(peer / auto)
     print(f"\nGeometric mean: {ratio(geometric_mean(ratios))}")
 

@@ -20,8 +20,8 @@ pub static PARALLEL_FLOPS: LazyLock<f64> = LazyLock::new(|| {
     chosen.and_then(|text| text.parse().ok()).unwrap_or(3e6)
 });
 
-/// The order from which the dense eigensolver gains from threads.
-pub const PARALLEL_EIGEN_ORDER: usize = 400;
+/// The order from which faer's own factorisations gain from threads.
+pub const PARALLEL_ORDER: usize = 400;
 
 /// The most work between two looks at the cancellation flag: some 50 ms on a slow core.
 pub const TASK_FLOPS: f64 = 1e9;

@@ -6,12 +6,12 @@ use crate::linalg::{Mat, MatMut, MatRef, inner_products, mirror_lower, symmetric
 use crate::parallel::Context;
 use crate::tuning::{FLAT_SPECTRUM_RISK, PassCost, dense_eigen_flops};
 
-/// The memory that [`solve`] needs, the matrix included.
+/// The most memory that [`solve`] needs, the matrix included. Repeated eigenvalues take the most.
 pub fn bytes(order: usize, count: usize) -> f64 {
     8.0 * order as f64 * (5.0 * order as f64 + count as f64)
 }
 
-/// Householder tridiagonalisation and a full tridiagonal solve. It overwrites the lower triangle.
+/// Householder tridiagonalisation and a tridiagonal solve. It overwrites the lower triangle.
 /// A count above the order gets as many pairs as there are.
 pub fn solve(
     context: &Context,

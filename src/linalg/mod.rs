@@ -25,7 +25,7 @@ use crate::error::Result;
 use crate::memory::{self, Buffer};
 use crate::parallel::Context;
 use crate::real::{Real, all_finite};
-use crate::tuning::{PARALLEL_EIGEN_ORDER, pieces};
+use crate::tuning::{PARALLEL_ORDER, pieces};
 
 /// A large matrix of zeros that costs memory only for the columns in use.
 pub struct Columns {
@@ -180,5 +180,5 @@ fn run<R: Send>(
         let par = if threads > 1 { Par::rayon(threads) } else { Par::Seq };
         routine(par, MemStack::new(&mut MemBuffer::new(scratch(par))))
     };
-    Ok(if n < PARALLEL_EIGEN_ORDER { run(1) } else { context.delegate(run) })
+    Ok(if n < PARALLEL_ORDER { run(1) } else { context.delegate(run) })
 }
