@@ -98,6 +98,16 @@ def test_a_nearly_constant_kernel_keeps_its_digits(kernel, dtype, solver):
     fit_and_check(gaussian(300, 5).astype(dtype), 12, kernel, solver, gamma=1e-4)
 
 
+@pytest.mark.parametrize("offset", [1e2, 1e4, 1e6])
+def test_a_constant_added_to_a_float32_kernel_row_changes_nothing(offset):
+    X = np.round(gaussian(400, 3) * [3, 2, 1])
+    K = (X @ X.T).astype("f4")
+    model = KernelPCA(3, kernel="precomputed").fit(K)
+    np.testing.assert_allclose(
+        model.transform(K + np.float32(offset)), model.transform(K), atol=1e-4
+    )
+
+
 def test_no_cache_agrees_with_the_default_on_6000_rows():
     X = gaussian(6000, 10) * 0.8 ** np.arange(10)
     kept, recomputed = (KernelPCA(5, kernel="rbf", cache_size=size) for size in (None, 0))

@@ -204,3 +204,10 @@ def test_a_pre_image_among_many_maxima_is_not_a_saddle():
         weights = targets * rbf_kernel(moved, rows, gamma=gamma)
         moved = weights @ rows / weights.sum(axis=1, keepdims=True)
     assert_allclose(moved, points, atol=1e-3)
+
+
+@pytest.mark.parametrize("gamma", [1e-8, 1e-14, 1e-20])
+def test_denoising_at_a_tiny_gamma_is_that_of_linear_pca(gamma):
+    pca = PCA(3).fit(X)
+    denoised = KernelPCA(3, kernel="rbf", gamma=gamma).fit(X).denoise(NEW)
+    assert_allclose(denoised, pca.inverse_transform(pca.transform(NEW)), atol=1e-4)

@@ -186,7 +186,8 @@ pub fn sigmoid<T: Real>(
     });
 }
 
-/// f is the power `degree`, taken by repeated squaring if that is a positive integer.
+/// f is the power `degree`, taken by repeated squaring if that is a positive `u32`.
+/// Other degrees need a `base` of 0.
 pub fn poly<T: Real>(
     level: Level,
     values: &mut [T],
@@ -195,9 +196,8 @@ pub fn poly<T: Real>(
 ) {
     let whole = degree as u32;
     if whole == 0 || f64::from(whole) != degree {
-        let deficit = if base == 0.0 { 0.0 } else { base.powf(degree) };
         for value in values {
-            *value = T::narrow((gamma * value.widen() + offset + base).powf(degree) - deficit);
+            *value = T::narrow((gamma * value.widen() + offset).powf(degree));
         }
         return;
     }

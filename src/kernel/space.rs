@@ -44,7 +44,7 @@ impl Space {
         let mut frame = Frame::new(rows, kernel == Kernel::Cosine);
         let suits_lowering = match kernel {
             Kernel::Rbf { gamma } => 2.0 * gamma * frame.centre_on(rows) < std::f64::consts::LN_2,
-            Kernel::Poly { degree, coef0, .. } => degree.fract() == 0.0 && coef0 > 0.0,
+            Kernel::Poly { degree, coef0, .. } => degree == f64::from(degree as u32) && coef0 > 0.0,
             // Nearer to saturation, the lowered formula cancels in its turn.
             Kernel::Sigmoid { gamma, coef0 } => gamma > 0.0 && (0.0..=1.5).contains(&coef0),
             Kernel::Linear | Kernel::Cosine => false,

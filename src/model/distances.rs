@@ -52,15 +52,15 @@ impl Model {
         }
         let k = self.n_components();
         let mut projector = self.fast_projector(context)?;
-        // The error is a difference, which float32 cannot take where little is left over.
-        let whole = self.trace + self.n_samples as f64 * projector.offsets[k].abs();
-        if self.trace - self.eigenvalues.sum() < SINGLE_LEFTOVER_SHARE * whole {
-            projector = self.projector(context)?;
-        }
         let mean_norm = match self.basis {
             Some(_) => projector.offsets[k],
             None => linalg::as_column(&self.space.frame.shift).sum() / self.n_features() as f64,
         };
+        // The error is a difference, which float32 cannot take where little is left over.
+        let whole = self.trace + self.n_samples as f64 * mean_norm.abs();
+        if self.trace - self.eigenvalues.sum() < SINGLE_LEFTOVER_SHARE * whole {
+            projector = self.projector(context)?;
+        }
         let floor = if self.space.kernel.is_semidefinite() { 0.0 } else { f64::NEG_INFINITY };
         self.summarise(context, projector, rows, k + 1, &|row, values, squared_norm| {
             let own = || self.space.kernel.of_itself(squared_norm) - self.space.deficit();

@@ -7,7 +7,7 @@ use ndarray::Array2;
 
 use super::batches::by_blocks;
 use super::preimage::PreImager;
-use super::{LearnedInverse, Model};
+use super::{LearnedInverse, Model, search};
 use crate::data::Rows;
 use crate::error::{Error, Result};
 use crate::kernel::Kernel;
@@ -16,6 +16,9 @@ use crate::memory::{self, FEWER_ROWS};
 use crate::parallel::Context;
 use crate::real::Real;
 use crate::tuning::TILE;
+
+/// For each feature of a row at work: a search's history, and eight more float64 values.
+const ROW_BYTES: f64 = (8 * (2 * search::MEMORY + 8)) as f64;
 
 enum Inverse<'a> {
     /// The components and the mean, as rows in the frame's coordinates.
@@ -55,7 +58,7 @@ impl Model {
     ) -> Result<Array2<O>> {
         let (d, k) = (self.n_features() as f64, self.n_components() as f64);
         memory::require(
-            112.0 * n_rows.min(TILE * context.threads_for(f64::INFINITY)) as f64 * d,
+            ROW_BYTES * n_rows.min(TILE * context.threads_for(f64::INFINITY)) as f64 * d,
             FEWER_ROWS,
         )?;
         let row_flops = match inverse {
@@ -114,7 +117,21 @@ impl Model {
         self.check_queries(rows)?;
         self.points(context, &inverse, rows.len(), &|range| {
             if let Inverse::PreImage(pre_imager) = inverse {
-                return pre_imager.denoise(context, rows, range);
+                let is_nearly_constant = self.trace < 1e-4 * self.n_samples as f64;
+                let scores = is_nearly_constant.then(|| {
+                    self.projector(context)?.apply(
+                        context,
+                        rows,
+                        range.clone(),
+                        self.n_components(),
+                    )
+                });
+                return pre_imager.denoise(
+                    context,
+                    rows,
+                    range,
+                    scores.transpose()?.map(|(scores, _)| scores),
+                );
             }
             let scores = self.scores(context, rows, range.clone())?;
             let scores = Rows::Double(crate::linalg::to_array(scores.as_ref())?.into());

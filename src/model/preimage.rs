@@ -82,15 +82,25 @@ impl PreImager {
 
     /// Projects each φ(x) onto the linear span of the mean and the components, and searches from x.
     /// Noise shrinks all of a row's kernel values alike; in a linear span that factor cancels.
+    /// `scores` are given where kernel values near 1 would round them away.
     pub fn denoise(
         &self,
         context: &Context,
         rows: &Rows<'_>,
         range: Range<usize>,
+        scores: Option<Mat<f64>>,
     ) -> Result<Mat<f64>> {
         let block = self.basis.space.pack(rows, range.clone())?;
         let mut targets =
             self.basis.expand(context, &block, self.coefficients.as_ref())?.transpose().to_owned();
+        if let Some(scores) = scores {
+            let k = scores.ncols();
+            for j in 0..range.len() {
+                if targets[(k, j)] > 0.5 {
+                    (0..k).for_each(|c| targets[(c, j)] = scores[(j, c)] + self.mean[c]);
+                }
+            }
+        }
         let mut searches: Vec<Search> = range.map(|row| self.search_from(rows, row)).collect();
         let is_far = |targets: &Mat<f64>, j| targets.col(j).norm_max() < SMALLEST_AFFINITY;
         if (0..searches.len()).any(|j| is_far(&targets, j)) {

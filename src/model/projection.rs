@@ -157,7 +157,7 @@ impl Model {
         single.as_ref().map_or_else(|| self.projector(context), Ok)
     }
 
-    /// [`Projector::apply`], turning to float64 for rows that overflow float32.
+    /// [`Projector::apply`], turning to float64 for rows that float32 cannot serve.
     pub(super) fn project(
         &self,
         context: &Context,
@@ -167,14 +167,22 @@ impl Model {
         width: usize,
     ) -> Result<(Mat<f64>, Vec<f64>)> {
         let result = projector.apply(context, rows, range.clone(), width);
-        let has_overflowed = || match &result {
-            Ok((values, _)) => !linalg::is_finite(values.as_ref()),
+        let is_spoilt = || match &result {
+            Ok((values, norms)) => {
+                !linalg::is_finite(values.as_ref()) || self.has_large_offset(norms)
+            }
             Err(error) => matches!(error, Error::Computation(_)),
         };
-        if matches!(projector.map, Precision::Single(_)) && has_overflowed() {
+        if matches!(projector.map, Precision::Single(_)) && is_spoilt() {
             return self.projector(context)?.apply(context, rows, range, width);
         }
         result
+    }
+
+    /// Whether a precomputed row lies so far from the usual values that its own mean may hide them.
+    fn has_large_offset(&self, squared_norms: &[f64]) -> bool {
+        let usual = || linalg::norm(&self.eigenvalues.to_vec()).powi(2) / self.n_samples as f64;
+        self.basis.is_none() && linalg::as_column(squared_norms).norm_max() > 400.0 * usual()
     }
 
     /// For a linear kernel: the components and then the mean, as rows in the frame's coordinates.

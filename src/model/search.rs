@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use crate::linalg::{add_scaled, dot, norm, scale};
 
 /// The earlier steps that shape the next. More than three save nothing.
-const MEMORY: usize = 3;
+pub const MEMORY: usize = 3;
 /// The longest extrapolation, in plain steps.
 const REACH: f64 = 5.0;
 /// Steps longer than this many kernel widths are still choosing among the maxima.
