@@ -31,7 +31,7 @@ pub fn finish(
     }
     let row_sum = linalg::as_column(&centring.row_means).sum() + space.deficit() * job.n as f64;
     if !matches!(space.kernel, Kernel::Rbf { .. }) {
-        // The noise is that of the true values, as in any other library.
+        // Which components are null must not depend on whether the tiles were lowered.
         null_bound =
             null_bound.max(Scale { epsilon: f64::EPSILON, removed: row_sum, ..scale }.noise(0.0));
     }

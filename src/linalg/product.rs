@@ -79,7 +79,9 @@ pub fn inner_products(
     let parts = context.fold(flops, rows.len(), start, |sum, index| {
         let (narrow, wide) =
             (narrow.get(rows[index].clone(), ..), wide.get(rows[index].clone(), ..));
-        for rows in pieces(wide.nrows(), (CACHED / narrow.ncols().max(1)).next_multiple_of(TILE)) {
+        for rows in
+            pieces(wide.nrows(), CACHED.div_ceil(narrow.ncols().max(1)).next_multiple_of(TILE))
+        {
             multiply_tile(
                 sum.as_mut(),
                 Accum::Add,
@@ -123,4 +125,18 @@ pub fn times_lower_transposed(out: MatMut<'_, f64>, lhs: MatRef<'_, f64>, lower:
         1.0,
         Par::Seq,
     );
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn inner_products_take_any_width() {
+        for width in [0, 1, 5000] {
+            let (left, right) = (Mat::full(9, width, 2.0), Mat::full(9, 5, 3.0));
+            let found = inner_products(&Context::eager(), left.as_ref(), right.as_ref()).unwrap();
+            assert!(found == Mat::full(width, 5, 54.0));
+        }
+    }
 }
