@@ -40,7 +40,7 @@ pub const DENSE_COLUMN_SHARE: f64 = 0.25;
 /// this much cheaper than a direct method to be chosen.
 pub const FLAT_SPECTRUM_RISK: f64 = 1.3;
 
-/// The vector instructions of the kernel functions: the widest that the CPU has,
+/// The vector instructions of the crate's own loops: the widest that the CPU has,
 /// unless `KPCA_SIMD` names a narrower set.
 pub static SIMD: LazyLock<Level> = LazyLock::new(|| {
     let chosen = std::env::var("KPCA_SIMD").unwrap_or_default();

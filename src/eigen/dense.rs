@@ -48,8 +48,8 @@ pub fn solve_cheaply(
 ) -> Result<Eigenpairs> {
     if let (Components::Count(most), (_, true)) = (wanted, cheapest(lower.nrows(), wanted)) {
         mirror_lower(lower.as_mut());
-        // Tight enough that A·v and λ·v need not be told apart.
         let rival_flops = dense_eigen_flops(lower.nrows(), most);
+        // Tight enough that A·v and λ·v need not be told apart.
         let request =
             Request { wanted, most, tolerance: 1e-13, max_iterations: None, rival_flops, seed: 0 };
         if let Some(pairs) = lanczos::solve(context, &mut Matrix(lower.as_ref(), scale), &request)?

@@ -93,15 +93,15 @@ fn iterate(
         krylov.step(context, operator)?;
         let size = krylov.size();
         let is_full = size + krylov.next > capacity;
-        let step_flops = cost.step(n, size, block);
+        let (step_flops, test_flops) = (cost.step(n, size, block), dense_eigen_flops(size, least));
         *spent += step_flops;
-        let test_in_passes = dense_eigen_flops(size, least) / step_flops;
+        let test_in_passes = test_flops / step_flops;
         if pass < next_test && test_in_passes > 0.02 && !is_full && krylov.next > 0 && pass < passes
         {
             continue;
         }
 
-        *spent += test_in_passes * step_flops;
+        *spent += test_flops;
         let scale = operator.scale();
         let mut count = None;
         let (values, rotation) =

@@ -62,8 +62,9 @@ impl Model {
             projector = self.projector(context)?;
         }
         let floor = if self.space.kernel.is_semidefinite() { 0.0 } else { f64::NEG_INFINITY };
+        let deficit = self.space.deficit();
         self.summarise(context, projector, rows, k + 1, &|row, values, squared_norm| {
-            let own = || self.space.kernel.of_itself(squared_norm) - self.space.deficit();
+            let own = || self.space.kernel.of_itself(squared_norm) - deficit;
             let itself = diagonal.map_or_else(own, |diagonal| diagonal[row]);
             // The last value is ⟨φ(x), μ⟩ − ‖μ‖².
             let error =

@@ -139,7 +139,7 @@ impl<M: Method> Estimator<M> {
         );
         let size = HEADER_LEN + size.map_err(io::Error::other)?;
         memory::require(size as f64, "save the model to a file instead")?;
-        let mut bytes = Cursor::new(Vec::with_capacity(size));
+        let mut bytes = Cursor::new(memory::reserve(size)?);
         self.write(&mut bytes)?;
         Ok(bytes.into_inner())
     }
