@@ -241,6 +241,12 @@ impl<M: Method> Estimator<M> {
         self.model()?.denoise(&self.context(), &x.as_rows()?)
     }
 
+    /// The rows of `x`, with each NaN replaced by the value that the model implies from the rest
+    /// of its row. It needs what [`denoise`](Self::denoise) needs.
+    pub fn impute<X: Input + ?Sized>(&self, x: &X) -> Result<Array2<X::Element>> {
+        self.model()?.impute(&self.context(), &x.unchecked_rows().validated_with_gaps()?)
+    }
+
     /// Each row's squared distance, in feature space, from its projection.
     pub fn reconstruction_error<X: Input + ?Sized>(&self, x: &X) -> Result<Array1<X::Element>> {
         self.model()?.reconstruction_error(&self.context(), &x.as_rows()?, None)

@@ -188,7 +188,7 @@ def test_a_float32_fill_value_is_flagged():
 def test_a_model_without_components_still_answers():
     rows = np.ones((50, 3))
     model = KernelPCA(kernel="rbf").fit(rows)
-    assert model.feature_sensitivity(rows).shape == (0, 3)
+    assert model.feature_sensitivity(NEW[:, :3]).shape == (0, 3)
     assert_array_equal(model.denoise(rows), rows)
 
 

@@ -13,17 +13,29 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from . import _input
 from ._input import Array
 from ._kpca import Model
 from ._runtime import run
+from ._score import hidden_entry_error
 
 Self = TypeVar("Self", bound="BaseKernelPCA")
 _SCALARS = frozenset({type(None), bool, int, float, str})
 #: Sets of parameters that passed scikit-learn's checks, which take longer than a small fit.
 _checked: set[tuple[Any, ...]] = set()
+
+
+def _can_denoise(estimator: "BaseKernelPCA") -> bool:
+    if hasattr(estimator, "_model"):
+        can_denoise = estimator._model.result("can_denoise")
+    else:
+        can_denoise = estimator.kernel in ("linear", "rbf") or estimator.fit_inverse_transform
+    if not can_denoise:
+        raise AttributeError("It needs the linear or rbf kernel, or fit_inverse_transform=True.")
+    return True
 
 
 class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -123,8 +135,9 @@ class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     def denoise(self, X: Any) -> Array:
         """Project rows onto the components and bring them back to input space.
 
-        For rbf this beats ``inverse_transform(transform(X))``, because it allows for the way
-        that noise shrinks all of a row's kernel values.
+        For rbf it always searches for the pre-image, whatever ``fit_inverse_transform`` says.
+        That beats ``inverse_transform(transform(X))``, because it allows for the way that noise
+        shrinks all of a row's kernel values.
 
         Parameters
         ----------
@@ -135,6 +148,41 @@ class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         ndarray of shape (n_rows, n_features)
         """
         return self._apply("denoise", X)
+
+    @available_if(_can_denoise)
+    def impute(self, X: Any) -> Array:
+        """Replace each NaN by the value that the model implies from the rest of its row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features)
+            The other entries are those of X.
+        """
+        return self._apply("impute", X)
+
+    @available_if(_can_denoise)
+    def score(self, X: Any, y: Any = None) -> float:
+        """Hide a fixed tenth of the entries, and return minus the mean squared error of `impute`.
+
+        With it, ``GridSearchCV`` tunes ``gamma`` and ``n_components`` without labels.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            Rows that the model was not fitted on.
+        y : ignored
+
+        Returns
+        -------
+        float
+        """
+        self._fitted()
+        rows = _input.check_queries(self, X.compute() if _input.is_dask_array(X) else X)
+        return -hidden_entry_error(lambda gaps: self._compute("impute", gaps), rows)
 
     def reconstruction_error(self, X: Any) -> Array:
         """Return each row's squared distance, in feature space, from its projection (SPE).

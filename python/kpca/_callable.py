@@ -28,8 +28,7 @@ class CallableKernel:
         return pairwise_kernels(X, Y, metric=self.function, n_jobs=self.n_jobs, **self.params)
 
     def diagonal(self, X: Any) -> list[float]:
-        rows = (X[i] if isinstance(X, np.ndarray) else X[[i]] for i in range(X.shape[0]))
-        return [np.asarray(self.function(row, row, **self.params)).item() for row in rows]
+        return [self.matrix(X[i : i + 1]).item() for i in range(X.shape[0])]
 
     def learn_inverse(self, scores: Array, alpha: float) -> None:
         rows = self.rows if isinstance(self.rows, np.ndarray) else self.rows.toarray()

@@ -147,6 +147,14 @@ impl Model {
         apply!(self, py, call, x, denoise)
     }
 
+    fn impute(&self, py: Python<'_>, x: Matrix<'_>, call: Call) -> PyResult<Py<PyAny>> {
+        let (model, rows) = (self.fitted()?, x.rows());
+        with_output!(model.is_single && rows.is_single(), Out => {
+            let fill = |context: &_| model.impute::<Out>(context, &rows.validated_with_gaps()?);
+            Ok(hand_over(py, call.run(py, fill)?))
+        })
+    }
+
     #[pyo3(signature = (x, call, diagonal=None))]
     fn reconstruction_error(
         &self,
@@ -180,6 +188,7 @@ impl Model {
             ("n_components", _) => model.n_components().into_py_any(py),
             ("n_samples", _) => model.n_samples.into_py_any(py),
             ("is_single", _) => model.is_single.into_py_any(py),
+            ("can_denoise", _) => model.can_denoise().into_py_any(py),
             ("gamma", _) => model.space.kernel.gamma().into_py_any(py),
             ("eigenvalues", _) => copy(py, &model.eigenvalues),
             ("explained_variance", _) => Ok(hand_over(py, model.explained_variance())),

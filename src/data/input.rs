@@ -32,29 +32,34 @@ pub trait Input {
     type Element: Element;
 
     #[doc(hidden)]
-    fn as_rows(&self) -> Result<Rows<'_>>;
+    fn unchecked_rows(&self) -> Rows<'_>;
+
+    #[doc(hidden)]
+    fn as_rows(&self) -> Result<Rows<'_>> {
+        self.unchecked_rows().validated()
+    }
 }
 
 impl<T: Element> Input for ArrayRef2<T> {
     type Element = T;
 
-    fn as_rows(&self) -> Result<Rows<'_>> {
-        T::rows(self.view()).validated()
+    fn unchecked_rows(&self) -> Rows<'_> {
+        T::rows(self.view())
     }
 }
 
 impl<T: Element, S: Data<Elem = T>> Input for ArrayBase<S, Ix2> {
     type Element = T;
 
-    fn as_rows(&self) -> Result<Rows<'_>> {
-        (**self).as_rows()
+    fn unchecked_rows(&self) -> Rows<'_> {
+        (**self).unchecked_rows()
     }
 }
 
 impl Input for CsrMatrix {
     type Element = f64;
 
-    fn as_rows(&self) -> Result<Rows<'_>> {
-        Rows::Sparse(Cow::Borrowed(self)).validated()
+    fn unchecked_rows(&self) -> Rows<'_> {
+        Rows::Sparse(Cow::Borrowed(self))
     }
 }

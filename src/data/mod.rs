@@ -46,6 +46,20 @@ impl Rows<'_> {
         first.map_or(Ok(self), |(row, column)| Err(Error::NonFinite { row, column }))
     }
 
+    /// As [`Self::validated`], but NaN passes, as the mark of a missing value.
+    pub fn validated_with_gaps(self) -> Result<Self> {
+        if self.len() == 0 || self.width() == 0 {
+            return Err(Error::EmptyInput);
+        }
+        let mut first = None;
+        for row in 0..self.len() {
+            self.for_each_entry(row, |column, value| {
+                first = first.or(value.is_infinite().then_some((row, column)));
+            });
+        }
+        first.map_or(Ok(self), |(row, column)| Err(Error::NonFinite { row, column }))
+    }
+
     pub fn len(&self) -> usize {
         by_layout!(self, array => array.nrows(), csr => csr.nrows())
     }
@@ -103,6 +117,25 @@ impl Rows<'_> {
         by_layout!(self,
             array => array.row(row).iter().map(|value| value.widen()).enumerate().for_each(visit),
             csr => csr.row(row).for_each(visit));
+    }
+
+    /// The population variance of each column; exactly 0 for a constant one.
+    pub fn column_variances(&self) -> Vec<f64> {
+        let (n, d) = (self.len() as f64, self.width());
+        // Offsets from the first row, with the zeros that are not visited counted apart.
+        let (mut centres, mut zeros) = (vec![0.0; d], vec![n; d]);
+        self.read_row(0, &mut centres);
+        let (mut sums, mut squares) = (vec![0.0; d], vec![0.0; d]);
+        for row in 0..self.len() {
+            self.for_each_entry(row, |f, value| {
+                (sums[f], zeros[f]) = (sums[f] + (value - centres[f]), zeros[f] - 1.0);
+            });
+        }
+        (0..d).for_each(|f| centres[f] += (sums[f] - zeros[f] * centres[f]) / n);
+        for row in 0..self.len() {
+            self.for_each_entry(row, |f, value| squares[f] += (value - centres[f]).powi(2));
+        }
+        (0..d).map(|f| (squares[f] + zeros[f] * centres[f].powi(2)) / n).collect()
     }
 
     /// A copy of the given rows.

@@ -20,7 +20,7 @@ use crate::tuning::TILE;
 /// For each feature of a row at work: a search's history, and eight more float64 values.
 const ROW_BYTES: f64 = (8 * (2 * search::MEMORY + 8)) as f64;
 
-enum Inverse<'a> {
+pub(super) enum Inverse<'a> {
     /// The components and the mean, as rows in the frame's coordinates.
     Linear(Cow<'a, Mat<f64>>),
     Learned(&'a LearnedInverse),
@@ -28,7 +28,14 @@ enum Inverse<'a> {
 }
 
 impl Model {
-    fn inverse(&self, context: &Context) -> Result<Inverse<'_>> {
+    #[cfg(feature = "python")]
+    pub fn can_denoise(&self) -> bool {
+        let has_own = matches!(self.space.kernel, Kernel::Linear | Kernel::Rbf { .. });
+        self.learned.is_some() || has_own && self.basis.is_some()
+    }
+
+    /// The kernel's own way back, or else the learned one.
+    pub(super) fn inverse(&self, context: &Context) -> Result<Inverse<'_>> {
         let rows = self.basis.as_deref().ok_or(Error::NoInverse)?;
         match (self.space.kernel, &self.learned) {
             (Kernel::Linear, _) => {
@@ -36,20 +43,16 @@ impl Model {
                 self.projector(context)?;
                 self.linear_axes(context, rows).map(Inverse::Linear)
             }
-            (_, Some(learned)) => {
-                learned.projector(context, self.space.kernel)?;
-                Ok(Inverse::Learned(learned))
-            }
-            (Kernel::Rbf { gamma }, None) => {
+            (Kernel::Rbf { gamma }, _) => {
                 let make = || PreImager::new(context, self, gamma);
                 self.prepared.pre_imager.get_or_make(make).map(Inverse::PreImage)
             }
-            _ => Err(Error::NoInverse),
+            (_, learned) => learned.as_ref().map(Inverse::Learned).ok_or(Error::NoInverse),
         }
     }
 
     /// An array of `n_rows` points in input space.
-    fn points<O: Real>(
+    pub(super) fn points<O: Real>(
         &self,
         context: &Context,
         inverse: &Inverse<'_>,
@@ -105,7 +108,10 @@ impl Model {
         context: &Context,
         scores: &Rows<'_>,
     ) -> Result<Array2<O>> {
-        let inverse = self.inverse(context)?;
+        let inverse = match &self.learned {
+            Some(learned) if self.space.kernel != Kernel::Linear => Inverse::Learned(learned),
+            _ => self.inverse(context)?,
+        };
         scores.require_width(self.n_components())?;
         self.points(context, &inverse, scores.len(), &|range| {
             self.invert(context, &inverse, scores, range)
@@ -116,26 +122,22 @@ impl Model {
         let inverse = self.inverse(context)?;
         self.check_queries(rows)?;
         self.points(context, &inverse, rows.len(), &|range| {
-            if let Inverse::PreImage(pre_imager) = inverse {
-                let is_nearly_constant = self.trace < 1e-4 * self.n_samples as f64;
-                let scores = is_nearly_constant.then(|| {
-                    self.projector(context)?.apply(
-                        context,
-                        rows,
-                        range.clone(),
-                        self.n_components(),
-                    )
-                });
-                return pre_imager.denoise(
-                    context,
-                    rows,
-                    range,
-                    scores.transpose()?.map(|(scores, _)| scores),
-                );
-            }
-            let scores = self.scores(context, rows, range.clone())?;
-            let scores = Rows::Double(crate::linalg::to_array(scores.as_ref())?.into());
-            self.invert(context, &inverse, &scores, 0..range.len())
+            self.denoise_range(context, &inverse, rows, range)
         })
+    }
+
+    pub(super) fn denoise_range(
+        &self,
+        context: &Context,
+        inverse: &Inverse<'_>,
+        rows: &Rows<'_>,
+        range: Range<usize>,
+    ) -> Result<Mat<f64>> {
+        if let Inverse::PreImage(pre_imager) = inverse {
+            return pre_imager.denoise(context, self, rows, range);
+        }
+        let scores = self.scores(context, rows, range.clone())?;
+        let scores = Rows::Double(crate::linalg::to_array(scores.as_ref())?.into());
+        self.invert(context, inverse, &scores, 0..range.len())
     }
 }

@@ -7,8 +7,11 @@
 mod batches;
 mod components;
 mod distances;
+mod gaussian;
+mod impute;
 mod inverse;
 mod learned;
+mod neighbours;
 mod preimage;
 mod projection;
 mod search;

@@ -7,9 +7,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use ndarray::ArrayView2;
-
-use super::search::Search;
+use super::search::{Search, climb};
 use super::{Model, Weights};
 use crate::data::Rows;
 use crate::error::{Error, Result};
@@ -21,9 +19,8 @@ use crate::linalg::{
 use crate::parallel::Context;
 use crate::tuning::{TILE, pieces, tile_range};
 
-/// The search ends within about this many kernel widths, 1/√γ, of its fixed point.
-const TOLERANCE: f64 = 1e-6;
-const MAX_STEPS: usize = 500;
+/// With less variance in feature space than this, kernel values near 1 round the scores away.
+const NEARLY_CONSTANT: f64 = 1e-4;
 /// Kernel values this small are about to vanish, and no longer rank the basis rows.
 const SMALLEST_AFFINITY: f64 = 1e-200;
 
@@ -60,6 +57,11 @@ impl PreImager {
         Ok(Self { rows, basis, gamma, coefficients, mean, affinities })
     }
 
+    /// The kernel width, 1/√γ.
+    pub fn width(&self) -> f64 {
+        self.gamma.sqrt().recip()
+    }
+
     /// The price of a typical search.
     pub fn row_flops(&self) -> f64 {
         7.0 * self.step_flops()
@@ -80,31 +82,60 @@ impl PreImager {
         Ok(points(&searches))
     }
 
-    /// Projects each φ(x) onto the linear span of the mean and the components, and searches from x.
-    /// Noise shrinks all of a row's kernel values alike; in a linear span that factor cancels.
-    /// `scores` are given where kernel values near 1 would round them away.
-    pub fn denoise(
+    /// A column for each row: the inner products of φ(x) with the components and the mean.
+    fn inner_products(
         &self,
         context: &Context,
+        model: &Model,
         rows: &Rows<'_>,
         range: Range<usize>,
-        scores: Option<Mat<f64>>,
     ) -> Result<Mat<f64>> {
-        let block = self.basis.space.pack(rows, range.clone())?;
+        let (block, k) = (self.basis.space.pack(rows, range.clone())?, model.n_components());
         let mut targets =
             self.basis.expand(context, &block, self.coefficients.as_ref())?.transpose().to_owned();
-        if let Some(scores) = scores {
-            let k = scores.ncols();
+        if model.trace < NEARLY_CONSTANT * model.n_samples as f64 {
+            let (scores, _) = model.projector(context)?.apply(context, rows, range.clone(), k)?;
             for j in 0..range.len() {
                 if targets[(k, j)] > 0.5 {
                     (0..k).for_each(|c| targets[(c, j)] = scores[(j, c)] + self.mean[c]);
                 }
             }
         }
-        let mut searches: Vec<Search> = range.map(|row| self.search_from(rows, row)).collect();
+        Ok(targets)
+    }
+
+    /// For each point, the length of φ(x) within the span of the mean and the components, and
+    /// the fixed-point step that lengthens it. The target moves with the point.
+    pub fn steps_towards_span(
+        &self,
+        context: &Context,
+        model: &Model,
+        points: &Rows<'_>,
+    ) -> Result<Vec<(f64, Vec<f64>)>> {
+        let mut targets = self.inner_products(context, model, points, 0..points.len())?;
+        let lengths: Vec<f64> = (0..points.len())
+            .map(|j| self.project_onto_span(targets.col_as_slice_mut(j)))
+            .collect();
+        let steps = self.steps(context, points, &targets)?.into_iter().zip(lengths);
+        Ok(steps.map(|((sum, image), length)| (sum.sqrt() * length.sqrt(), image)).collect())
+    }
+
+    /// Projects each φ(x) onto the linear span of the mean and the components, and searches from x.
+    /// Noise shrinks all of a row's kernel values alike; in a linear span that factor cancels.
+    pub fn denoise(
+        &self,
+        context: &Context,
+        model: &Model,
+        rows: &Rows<'_>,
+        range: Range<usize>,
+    ) -> Result<Mat<f64>> {
+        let mut targets = self.inner_products(context, model, rows, range.clone())?;
+        let mut searches: Vec<Search> =
+            range.clone().map(|row| self.search_from(rows, row)).collect();
         let is_far = |targets: &Mat<f64>, j| targets.col(j).norm_max() < SMALLEST_AFFINITY;
         if (0..searches.len()).any(|j| is_far(&targets, j)) {
             // From far away, the nearest basis row outweighs all the others.
+            let block = self.basis.space.pack(rows, range)?;
             for (j, row) in self.basis.nearest(context, &block)?.into_iter().enumerate() {
                 if is_far(&targets, j) {
                     searches[j] = self.search_from(&self.rows, row);
@@ -112,7 +143,7 @@ impl PreImager {
                 }
             }
         }
-        (0..searches.len()).for_each(|j| self.project_onto_span(targets.col_as_slice_mut(j)));
+        (0..searches.len()).for_each(|j| _ = self.project_onto_span(targets.col_as_slice_mut(j)));
         let mut searches = self.climb(context, &targets, searches)?;
 
         let stuck: Vec<usize> =
@@ -129,12 +160,14 @@ impl PreImager {
     fn search_from(&self, rows: &Rows<'_>, row: usize) -> Search {
         let mut start = vec![0.0; rows.width()];
         rows.read_row(row, &mut start);
-        Search::at(start, self.gamma.sqrt().recip())
+        Search::at(start, self.width())
     }
 
-    /// Turns inner products with the components and the mean into weights on them, of norm 1.
-    fn project_onto_span(&self, target: &mut [f64]) {
-        linalg::scale(target, linalg::norm(target).max(f64::MIN_POSITIVE).recip());
+    /// Turns inner products with the components and the mean into weights on them.
+    /// It divides them by their norm first, and returns that.
+    fn project_onto_span(&self, target: &mut [f64]) -> f64 {
+        let length = linalg::norm(target).max(f64::MIN_POSITIVE);
+        linalg::scale(target, length.recip());
         let k = target.len() - 1;
         let (along, mean_norm) = (&self.mean[..k], self.mean[k]);
         // What the components leave of the mean; it is no direction once it is all rounding.
@@ -146,6 +179,7 @@ impl PreImager {
         };
         linalg::add_scaled(&mut target[..k], -weight, along);
         target[k] = weight;
+        length
     }
 
     fn nearest_to_targets(
@@ -167,61 +201,22 @@ impl PreImager {
         Ok(best.into_iter().map(|(_, row)| row).collect())
     }
 
-    /// Iterates each search until it settles. One whose denominator is never positive stays at its start.
     fn climb(
         &self,
         context: &Context,
         targets: &Mat<f64>,
-        mut searches: Vec<Search>,
+        searches: Vec<Search>,
     ) -> Result<Vec<Search>> {
-        let mut open: Vec<usize> = (0..searches.len()).collect();
-        for _ in 0..MAX_STEPS {
-            if open.is_empty() {
-                break;
-            }
-            let trials: Vec<&[f64]> = open.iter().map(|&j| &searches[j].trial[..]).collect();
-            let trials = trials.concat();
-            let trials = ArrayView2::from_shape((open.len(), self.rows.width()), &trials)
-                .expect("each trial is a row");
-            let mut sums = self.weighted_sums(
-                context,
-                &Rows::Double(trials.into()),
-                &select_columns(targets, &open),
-            )?;
-            let mut at = 0..;
-            open.retain(|&j| {
-                let sums = sums.col_as_slice_mut(at.next().unwrap_or_default());
-                self.advance(&mut searches[j], sums)
-            });
-        }
-        Ok(searches)
+        climb(searches, |open, trials| self.steps(context, trials, &select_columns(targets, open)))
     }
 
-    /// Takes in the numerator and denominator at a search's trial. False once it has settled.
-    fn advance(&self, search: &mut Search, sums: &mut [f64]) -> bool {
-        let (&mut objective, numerator) =
-            sums.split_last_mut().expect("the denominator comes last");
-        linalg::scale(numerator, objective.recip());
-        // Negative weights can make a step overshoot; it is then halved.
-        let is_better =
-            objective > search.objective * (1.0 - 1e-12) && linalg::norm(numerator) < 1e100;
-        let distance = if is_better {
-            let mut image = vec![0.0; search.trial.len()];
-            self.basis.space.frame.write_point(numerator, &mut image);
-            search.accept(objective, image)
-        } else {
-            search.retreat()
-        };
-        distance > TOLERANCE
-    }
-
-    /// For each point a column: Σ gᵢ·k(x, Bᵢ)·Bᵢ in the frame's coordinates, then Σ gᵢ·k(x, Bᵢ).
-    fn weighted_sums(
+    /// For each point: Σ gᵢ·k(x, Bᵢ), and Σ gᵢ·k(x, Bᵢ)·Bᵢ over that.
+    fn steps(
         &self,
         context: &Context,
         points: &Rows<'_>,
         targets: &Mat<f64>,
-    ) -> Result<Mat<f64>> {
+    ) -> Result<Vec<(f64, Vec<f64>)>> {
         let (space, count) = (&self.basis.space, points.len());
         let (block, width) = (space.pack(points, 0..count)?, space.frame.width());
         let targets = targets.transpose().to_owned();
@@ -253,7 +248,17 @@ impl PreImager {
                 blocks[index].add_weighted(weights.rb(), sums.subcols_mut(0, width));
                 Ok(())
             })?;
-        Ok(sum_in_order(parts.into_iter().map(|(sums, ..)| sums)).transpose().to_owned())
+        let mut sums =
+            sum_in_order(parts.into_iter().map(|(sums, ..)| sums)).transpose().to_owned();
+        let step = |j| {
+            let (numerator, sum) = sums.col_as_slice_mut(j).split_at_mut(width);
+            linalg::scale(numerator, sum[0].recip());
+            let mut image = vec![0.0; points.width()];
+            space.frame.write_point(numerator, &mut image);
+            // Beyond this the next trial's squared norm could overflow.
+            (if linalg::norm(numerator) < 1e100 { sum[0] } else { 0.0 }, image)
+        };
+        Ok((0..count).map(step).collect())
     }
 }
 

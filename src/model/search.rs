@@ -1,9 +1,17 @@
-//! One row's climb to a fixed point, with Anderson acceleration and a guard against overshooting.
+//! Each row's climb to a fixed point, with Anderson acceleration and a guard against overshooting.
 
 use std::collections::VecDeque;
 
+use ndarray::ArrayView2;
+
+use crate::data::Rows;
+use crate::error::Result;
 use crate::linalg::{add_scaled, dot, norm, scale};
 
+/// A search ends within about this many widths of its fixed point.
+const TOLERANCE: f64 = 1e-6;
+/// Most searches take under 20 steps; this bounds those that creep along a ridge.
+const MAX_STEPS: usize = 500;
 /// The earlier steps that shape the next. More than three save nothing.
 pub const MEMORY: usize = 3;
 /// The longest extrapolation, in plain steps.
@@ -11,8 +19,29 @@ const REACH: f64 = 5.0;
 /// Steps longer than this many kernel widths are still choosing among the maxima.
 const NEAR: f64 = 0.1;
 
+/// Iterates each search until it settles. `step` takes the open searches' indices and trial points,
+/// and gives for each its objective and the point that the map takes it to.
+/// A search whose objective is never positive stays at its start.
+pub fn climb(
+    mut searches: Vec<Search>,
+    step: impl Fn(&[usize], &Rows<'_>) -> Result<Vec<(f64, Vec<f64>)>>,
+) -> Result<Vec<Search>> {
+    let mut open: Vec<usize> = (0..searches.len()).collect();
+    for _ in 0..MAX_STEPS {
+        if open.is_empty() {
+            break;
+        }
+        let trials = open.iter().map(|&j| &searches[j].trial[..]).collect::<Vec<_>>().concat();
+        let trials = ArrayView2::from_shape((open.len(), trials.len() / open.len()), &trials)
+            .expect("each trial is a row");
+        let steps = open.iter().zip(step(&open, &Rows::Double(trials.into()))?);
+        open = steps.filter_map(|(&j, step)| searches[j].advance(step).then_some(j)).collect();
+    }
+    Ok(searches)
+}
+
 pub struct Search {
-    /// The kernel width, 1/√γ.
+    /// The distance over which the objective changes, such as the kernel width 1/√γ.
     width: f64,
     /// The point to try next; the answer, once the search has settled.
     pub trial: Vec<f64>,
@@ -47,9 +76,17 @@ impl Search {
         }
     }
 
+    /// Takes in the objective and the image of the trial point. False once it has settled.
+    fn advance(&mut self, (objective, image): (f64, Vec<f64>)) -> bool {
+        // Negative weights can make a step overshoot; it is then halved.
+        let is_better = objective > self.objective * (1.0 - 1e-12) && norm(&image).is_finite();
+        let distance = if is_better { self.accept(objective, image) } else { self.retreat() };
+        distance > TOLERANCE
+    }
+
     /// Moves to the trial point, which the map takes to `image`.
     /// Returns about how many widths the next trial is from the fixed point.
-    pub fn accept(&mut self, objective: f64, image: Vec<f64>) -> f64 {
+    fn accept(&mut self, objective: f64, image: Vec<f64>) -> f64 {
         let step = Step { change: difference(&image, &self.trial), image };
         let mut next = self.extrapolation(&step);
         // Extrapolation is drawn to saddles too. Near one, steps grow or the jump points back.
@@ -73,7 +110,7 @@ impl Search {
     }
 
     /// Halves a step that made things worse, and returns its length in widths.
-    pub fn retreat(&mut self) -> f64 {
+    fn retreat(&mut self) -> f64 {
         self.history.clear();
         self.stride = 0.0;
         self.trial

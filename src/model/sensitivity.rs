@@ -38,6 +38,14 @@ impl Model {
             8.0 * threads * (k + 8) as f64 * 3.0 * d as f64,
             "use fewer components or columns",
         )?;
+        let variances = rows.column_variances();
+        if variances.iter().all(|&variance| variance == 0.0) {
+            return Err(Error::InvalidInput(
+                "the sensitivity is scaled by each feature's variance, and these rows have none; \
+                 pass several different rows"
+                    .into(),
+            ));
+        }
         let height = (WORKING_VALUES / (frame.width() * k.max(1))).clamp(1, TILE / 2);
         let (coefficients, _) = self.expansion()?;
         let axes = self
@@ -76,7 +84,7 @@ impl Model {
                 Ok(())
             },
         )?;
-        let (squares, variances) = (sum_in_order(parts), column_variances(rows));
+        let squares = sum_in_order(parts);
         let sensitivity =
             Mat::from_fn(k, d, |c, f| variances[f] * squares[(f, c)] / rows.len() as f64);
         narrow_matrix(context, sensitivity.as_ref())
@@ -152,20 +160,4 @@ fn slope_sums(
         }
     }
     Ok(sums.transpose().to_owned())
-}
-
-/// The population variance of each column.
-fn column_variances(rows: &Rows<'_>) -> Vec<f64> {
-    let (n, d) = (rows.len() as f64, rows.width());
-    let (mut means, mut zeros, mut variances) = (vec![0.0; d], vec![n; d], vec![0.0; d]);
-    for row in 0..rows.len() {
-        rows.for_each_entry(row, |f, value| {
-            (means[f], zeros[f]) = (means[f] + value, zeros[f] - 1.0);
-        });
-    }
-    linalg::scale(&mut means, n.recip());
-    for row in 0..rows.len() {
-        rows.for_each_entry(row, |f, value| variances[f] += (value - means[f]).powi(2));
-    }
-    (0..d).map(|f| (variances[f] + zeros[f] * means[f].powi(2)) / n).collect()
 }
