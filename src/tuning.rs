@@ -91,12 +91,9 @@ pub fn ritz_flops(m: usize, k: usize) -> f64 {
     1.7 * dense_eigen_flops(m, k)
 }
 
-/// The price of reading one value from main memory: 13 on two cores with AVX2. Wider vectors and
-/// more cores add arithmetic faster than they add bandwidth.
-static READ_FLOPS: LazyLock<f64> = LazyLock::new(|| {
-    let cores = std::thread::available_parallelism().map_or(2, usize::from).max(2);
-    13.0 * (double_lanes() as f64 / 4.0).max(1.0) * (cores as f64 / 2.0).sqrt()
-});
+/// The price of reading one value from main memory: 13 with AVX2. Wider vectors add arithmetic
+/// faster than they add bandwidth.
+static READ_FLOPS: LazyLock<f64> = LazyLock::new(|| 13.0 * (double_lanes() as f64 / 4.0).max(1.0));
 
 /// What one pass over an operator costs.
 #[derive(Clone, Copy)]

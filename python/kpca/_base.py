@@ -305,7 +305,10 @@ class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         value = _input.from_extension(model.result(name))
         if value is None:
             raise AttributeError(f"This {type(self).__name__} was fitted without {name}.")
-        array: Array = value.astype(np.float32) if model.result("is_single") else value
+        # Variances are squares, and can be too small for float32 where the scores are not.
+        is_tiny = value.ndim == 1 and np.any((value != 0) & (abs(value) < np.finfo("f4").tiny))
+        is_single = model.result("is_single") and not is_tiny
+        array: Array = value.astype(np.float32) if is_single else value
         return array
 
     def _checked_params(self) -> dict[str, Any]:

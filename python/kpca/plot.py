@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from . import _input, _kpca
 from ._exact import KernelPCA
 from ._nystrom import NystromKernelPCA
 
@@ -105,7 +106,7 @@ def gamma_grid(
         raise ValueError(f"The kernel {estimator.kernel!r} has no gamma; use rbf, poly or sigmoid.")
     template = clone(estimator).set_params(n_components=2)
     if gammas is None:
-        median = NystromKernelPCA(1, gamma="median", n_landmarks=1).fit(X).gamma_
+        median = _kpca.median_gamma(_input.to_extension(_input.check_rows(X)), (None, None))
         gammas = [factor * median for factor in (0.1, 0.3, 1, 3, 10, 30)]
     n_columns = min(3, len(gammas))
     n_rows = -(-len(gammas) // n_columns)

@@ -87,8 +87,15 @@ pub fn solve_sums(
 ) -> PyResult<Model> {
     let mut fresh = model.as_nystrom()?.clone();
     let fitted = call.run(py, |context| {
-        decode::<Span>(span)?.solve(context, &fresh.state.settings, decode(sums)?)
+        decode::<Span>(span)?.finish(context, &fresh.state.settings, decode(sums)?)
     })?;
     fresh.adopt(fitted, None);
     Ok(Model(Either::Nystrom(fresh)))
+}
+
+/// The γ of the rbf kernel's "median" rule.
+#[pyfunction]
+pub fn median_gamma(py: Python<'_>, x: Matrix<'_>, call: Call) -> PyResult<f64> {
+    let rows = x.rows();
+    call.run(py, |context| crate::Gamma::Median.resolve(context, &rows.validated()?))
 }

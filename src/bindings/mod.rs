@@ -18,7 +18,7 @@ use crate::parallel::{THREAD_LIMIT, allowed_threads};
 mod _kpca {
     #[pymodule_export]
     use super::distributed::{
-        choose_span, landmark_sample, median_sample, merge_sums, solve_sums, sum_rows,
+        choose_span, landmark_sample, median_gamma, median_sample, merge_sums, solve_sums, sum_rows,
     };
     #[pymodule_export]
     use super::model::{Model, from_bytes, load};

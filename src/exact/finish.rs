@@ -11,9 +11,6 @@ use crate::kernel::{Kernel, Space};
 use crate::linalg::{self, centre_columns};
 use crate::model::{Model, Prepared, Warning, Weights, inverse_root, sign, zero_null_values};
 
-/// Where a row's kernel values with all other rows add up to less than this, K is the identity.
-const IDENTITY_BOUND: f64 = 1e-4;
-
 /// `basis` is `None` for a precomputed kernel.
 pub fn finish(
     job: &Job<'_>,
@@ -53,11 +50,12 @@ pub fn finish(
     } else if pairs.lowest < -null_bound {
         warnings.push(Warning::NegativeEigenvalue(pairs.lowest));
     }
-    if let Kernel::Rbf { gamma } = space.kernel
-        && row_sum <= 1.0 + IDENTITY_BOUND
-    {
-        warnings.push(Warning::GammaTooLarge(gamma));
-    }
+    // The median, since duplicates would raise the mean.
+    let median = *centring.row_means.clone().select_nth_unstable_by(job.n / 2, f64::total_cmp).1;
+    let varies = |rows: &Rows<'_>| rows.column_variances().iter().any(|&variance| variance > 0.0);
+    let useless =
+        Warning::of_scale(job.settings, space.kernel, median + space.deficit(), job.n as f64);
+    warnings.extend(useless.filter(|_| basis.as_ref().is_some_and(varies)));
     if job.method.remove_zero_eig || job.request.wanted == Components::All {
         pairs.values.retain(|&value| value > 0.0);
         pairs.vectors.truncate(job.n, pairs.values.len());

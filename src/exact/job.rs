@@ -38,6 +38,7 @@ pub enum Route {
 
 pub struct Job<'a> {
     pub context: &'a Context,
+    pub settings: &'a Settings,
     pub method: &'a Exact,
     pub request: Request,
     pub n: usize,
@@ -47,7 +48,7 @@ pub struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    pub fn new(context: &'a Context, settings: &Settings, method: &'a Exact, n: usize) -> Self {
+    pub fn new(context: &'a Context, settings: &'a Settings, method: &'a Exact, n: usize) -> Self {
         let is_small = Tiled::<f64>::bytes(n) <= SMALL_JOB;
         let total_memory = if is_small { f64::INFINITY } else { Memory::measure().total };
         let most = match settings.components {
@@ -67,7 +68,7 @@ impl<'a> Job<'a> {
         let budget = method
             .cache_megabytes
             .map_or(CACHE_SHARE * total_memory, |megabytes| megabytes * f64::from(1 << 20));
-        Self { context, method, request, n, budget, total_memory }
+        Self { context, settings, method, request, n, budget, total_memory }
     }
 
     pub fn is_auto(&self) -> bool {

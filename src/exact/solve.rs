@@ -4,7 +4,7 @@ use super::EigenSolver;
 use super::job::{FEWER_COMPONENTS, Job, Route, Solution};
 use super::low_rank;
 use crate::data::Rows;
-use crate::eigen::{Components, Request, Scale, dense, lanczos, power};
+use crate::eigen::{Components, Eigenpairs, Request, Scale, dense, lanczos, power};
 use crate::error::{Error, Result};
 use crate::features::Explicit;
 use crate::gram::{self, Gram, Precomputed, Products, TileSource, Tiled};
@@ -54,15 +54,31 @@ pub fn matrix(job: &Job<'_>, source: &Precomputed<'_>, is_single: bool) -> Resul
 }
 
 /// Whether the arithmetic was fine enough. float32 is kept only if its noise is within half of
-/// the promised 1e-4·λ₁, leaves no doubt that every component is real, and does not drown the
-/// variance that the components leave for the reconstruction error.
+/// the promised 1e-4·λ₁, leaves no doubt that every component is real or of its sign, and does
+/// not drown the variance that the components leave for the reconstruction error.
 fn is_accurate(Solution { pairs, centring }: &Solution) -> bool {
     let noise = centring.scale.noise(pairs.radius);
     let leftover = (centring.scale.trace - pairs.values.iter().sum::<f64>()).abs();
     centring.scale.epsilon == f64::EPSILON
         || (noise <= 5e-5 * pairs.values[0]
             && pairs.lowest > 10.0 * noise
-            && leftover > 1e3 * noise)
+            && leftover > 1e3 * noise
+            && has_clear_signs(pairs))
+}
+
+/// Whether each vector's largest entries of either sign differ by more than float32's error,
+/// which is about its residual over its gap. Symmetric data makes them equal.
+fn has_clear_signs(pairs: &Eigenpairs) -> bool {
+    let values = &pairs.values;
+    (0..values.len()).all(|j| {
+        let above = j.checked_sub(1).map_or(f64::INFINITY, |i| values[i] - values[j]);
+        // The gap below the last one is not known, so it is taken as narrow.
+        let gap = above.min(values.get(j + 1).map_or(0.01 * values[j], |next| values[j] - next));
+        let error = (2e-6 * values[j] + 1e-7 * values[0]) / gap;
+        let entries = pairs.vectors.col(j);
+        let (high, low) = (entries.max().unwrap_or(0.0), -entries.min().unwrap_or(0.0));
+        (high - low).abs() > (4.0 * error).min(2e-3) * high.max(low)
+    })
 }
 
 fn if_linear<T>(basis: &Basis<T>) -> Option<&Basis<T>> {
@@ -78,6 +94,10 @@ fn iterate_on_rows<T: Real>(
     let linear = if_linear(basis);
     match job.route(basis, linear) {
         Route::Dense | Route::Covariance => Ok(None),
+        // A sparse column's sum takes its terms one by one, and gains no speed from float32.
+        Route::Products if T::IS_SINGLE && basis.space.frame.has_sparse_part() => {
+            iterate_on_rows::<f64>(job, &Basis::new(job.context, &basis.space, rows)?, rows)
+        }
         Route::Products => {
             iterate(job, &mut Products::new(job.context, basis)?, job.direct_route(basis, linear).1)
         }

@@ -50,6 +50,11 @@ impl Sums {
         if outside > scale.noise(self.diagonal) { outside } else { 0.0 }
     }
 
+    /// The share of the variance that lies outside the span.
+    pub fn share_outside(&self) -> f64 {
+        self.outside_span() / self.total_variance().max(f64::MIN_POSITIVE)
+    }
+
     /// The summed squared distances of the rows from the centre.
     pub fn total_variance(&self) -> f64 {
         self.moments.scale().trace + self.outside_span()

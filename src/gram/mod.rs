@@ -80,11 +80,11 @@ impl Centring {
 /// H·K·H·vectors, given the product with K in the precision T.
 fn centred_product<T: Real>(
     vectors: MatRef<'_, f64>,
-    multiply: impl FnOnce(MatRef<'_, T>) -> Result<Mat<T>>,
+    multiply: impl FnOnce(MatRef<'_, T>) -> Result<Mat<f64>>,
 ) -> Result<Mat<f64>> {
     let mut centred = vectors.to_owned();
     centre_columns(centred.as_mut());
-    let mut images = convert(multiply(convert(centred.as_ref()).as_ref())?.as_ref());
+    let mut images = multiply(convert(centred.as_ref()).as_ref())?;
     centre_columns(images.as_mut());
     if linalg::is_finite(images.as_ref()) { Ok(images) } else { Err(Error::overflow()) }
 }

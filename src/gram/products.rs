@@ -4,7 +4,7 @@ use super::{Centring, Gram, TileSource, centred_product};
 use crate::eigen::{Operator, Scale};
 use crate::error::Result;
 use crate::kernel::Basis;
-use crate::linalg::{Mat, MatRef};
+use crate::linalg::{Mat, MatRef, convert};
 use crate::parallel::Context;
 use crate::real::Real;
 use crate::tuning::{COPY_FLOPS, PassCost};
@@ -27,7 +27,7 @@ impl<'a, T: Real> Products<'a, T> {
     pub fn new(context: &Context, basis: &'a Basis<T>) -> Result<Self> {
         let weights = Mat::from_fn(basis.len(), 1, |_, _| T::narrow(1.0 / basis.len() as f64));
         let means = times_kernel(context, basis, weights.as_ref())?;
-        let means = means.col_as_slice(0).iter().map(|mean| mean.widen()).collect();
+        let means = means.col_as_slice(0).to_vec();
         Ok(Self { basis, centring: Centring::new(means, basis.trace(), T::EPSILON)? })
     }
 }
@@ -36,8 +36,8 @@ fn times_kernel<T: Real>(
     context: &Context,
     basis: &Basis<T>,
     vectors: MatRef<'_, T>,
-) -> Result<Mat<T>> {
-    basis.project(context, basis.weighted_sums(context, vectors)?.as_ref())
+) -> Result<Mat<f64>> {
+    basis.project(context, convert(basis.weighted_sums(context, vectors)?.as_ref()).as_ref())
 }
 
 impl<T: Real> Operator for Products<'_, T> {

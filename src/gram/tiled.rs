@@ -6,7 +6,7 @@
 use super::{Centring, Gram, TileSource, centred_product};
 use crate::eigen::{Operator, Scale};
 use crate::error::Result;
-use crate::linalg::{Accum, Mat, MatRef, multiply_tile};
+use crate::linalg::{Accum, LongSum, Mat, MatRef, multiply_tile};
 use crate::memory::Buffer;
 use crate::parallel::Context;
 use crate::real::Real;
@@ -72,7 +72,7 @@ impl<'a, T: Real> Tiled<'a, T> {
     }
 
     /// K·vectors.
-    fn pass(&mut self, context: &Context, vectors: MatRef<'_, T>) -> Result<Mat<T>> {
+    fn pass(&mut self, context: &Context, vectors: MatRef<'_, T>) -> Result<Mat<f64>> {
         let (source, n, lane_count) = (self.source, self.source.order(), self.lanes.len());
         let (is_first, slot_len) = (self.centring.row_means.is_empty(), slot_len(n));
         context.begin("kernel pass", tile_count(n));
@@ -84,7 +84,7 @@ impl<'a, T: Real> Tiled<'a, T> {
             pieces(n, TILE).map(|rows| vectors.get(rows, ..).to_owned()).collect();
         let sums = context.map(flops, self.lanes.iter_mut().enumerate(), |(lane, kept)| {
             let mut sum: Vec<_> =
-                pieces(n, TILE).map(|rows| Mat::zeros(rows.len(), width)).collect();
+                pieces(n, TILE).map(|rows| LongSum::zeros(rows.len(), width)).collect();
             let indices = (lane..tile_count(n)).step_by(lane_count);
             let is_short = kept.len() < indices.len() * slot_len;
             let mut spare = Buffer::zeros(if is_short { slot_len } else { 0 })?;
@@ -106,8 +106,7 @@ impl<'a, T: Real> Tiled<'a, T> {
         })?;
         let mut total = Mat::zeros(n, width);
         for (part, rows) in sums.into_iter().flat_map(|sum| sum.into_iter().zip(pieces(n, TILE))) {
-            let mut total = total.get_mut(rows, ..);
-            total += part;
+            part.add_to(total.get_mut(rows, ..));
         }
         Ok(total)
     }
@@ -116,7 +115,7 @@ impl<'a, T: Real> Tiled<'a, T> {
 /// Adds what the tile at the start of `values`, and its mirror image, make of `vectors`.
 /// Meanwhile `ahead` is fetched.
 fn add_tile<T: Real>(
-    sums: &mut [Mat<T>],
+    sums: &mut [LongSum<T>],
     vectors: &[Mat<T>],
     (i, j): (usize, usize),
     values: &[T],
@@ -126,9 +125,15 @@ fn add_tile<T: Real>(
     let tile = MatRef::from_column_major_slice(&values[..height * width], height, width);
     let (sooner, later) = ahead.split_at(if i == j { 0 } else { ahead.len() / 2 });
     if i != j {
-        multiply_tile(sums[j].as_mut(), Accum::Add, tile.transpose(), vectors[i].as_ref(), sooner);
+        multiply_tile(
+            sums[j].next_term(),
+            Accum::Add,
+            tile.transpose(),
+            vectors[i].as_ref(),
+            sooner,
+        );
     }
-    multiply_tile(sums[i].as_mut(), Accum::Add, tile, vectors[j].as_ref(), later);
+    multiply_tile(sums[i].next_term(), Accum::Add, tile, vectors[j].as_ref(), later);
 }
 
 impl<T: Real> Operator for Tiled<'_, T> {
@@ -149,7 +154,7 @@ impl<T: Real> Operator for Tiled<'_, T> {
             let (mut vectors, (n, width)) = (centred.to_owned(), centred.shape());
             vectors.resize_with(n, width + 1, |_, _| T::narrow(1.0));
             let mut product = self.pass(context, vectors.as_ref())?;
-            let means = product.col_as_slice(width).iter().map(|sum| sum.widen() / n as f64);
+            let means = product.col_as_slice(width).iter().map(|sum| sum / n as f64);
             self.centring = Centring::new(means.collect(), self.source.trace(), T::EPSILON)?;
             product.truncate(n, width);
             Ok(product)

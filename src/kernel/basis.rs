@@ -3,7 +3,7 @@
 use super::{Block, Space};
 use crate::data::Rows;
 use crate::error::{Error, Result};
-use crate::linalg::{Accum, Mat, MatMut, MatRef, Reborrow, multiply, sum_in_order};
+use crate::linalg::{Accum, LongSum, Mat, MatMut, MatRef, Reborrow, convert, multiply};
 use crate::memory::{self, Buffer, FEWER_ROWS};
 use crate::parallel::Context;
 use crate::real::Real;
@@ -19,6 +19,9 @@ pub struct Basis<T> {
 impl Basis<f32> {
     /// `None` where these rows need float64.
     pub fn single(context: &Context, space: &Space, rows: &Rows<'_>) -> Result<Option<Self>> {
+        if !space.frame.has_short_sums(rows) {
+            return Ok(None);
+        }
         let basis = match Self::new(context, space, rows) {
             Err(Error::Computation(_)) => return Ok(None),
             packed => packed?,
@@ -85,21 +88,21 @@ impl<T: Real> Basis<T> {
         context: &Context,
         queries: &Block<T>,
         coefficients: MatRef<'_, T>,
-    ) -> Result<Mat<T>> {
+    ) -> Result<Mat<f64>> {
         let (height, width) = (queries.len(), coefficients.ncols());
         // Fewer than about 8 queries wait for the basis to be read.
         let flops = ((height + 8) * self.len) as f64 * (self.entry_flops + 2.0 * width as f64);
-        let start = || Ok((Mat::zeros(height, width), self.scratch(height)?));
+        let start = || Ok((LongSum::zeros(height, width), self.scratch(height)?));
         let parts = context.fold(flops, self.blocks.len(), start, |(sum, scratch), index| {
             let weights = coefficients.get(tile_range(index, self.len), ..);
-            multiply(sum.as_mut(), Accum::Add, self.tile(queries, index, scratch).rb(), weights);
+            multiply(sum.next_term(), Accum::Add, self.tile(queries, index, scratch).rb(), weights);
             Ok(())
         })?;
-        Ok(sum_in_order(parts.into_iter().map(|(sum, _)| sum)))
+        Ok(LongSum::total(parts.into_iter().map(|(sum, _)| sum)))
     }
 
     /// k(basis, basis)·coefficients.
-    pub fn expand_own(&self, context: &Context, coefficients: MatRef<'_, T>) -> Result<Mat<T>> {
+    pub fn expand_own(&self, context: &Context, coefficients: MatRef<'_, T>) -> Result<Mat<f64>> {
         let flops =
             (self.len as f64).powi(2) * (self.entry_flops + 2.0 * coefficients.ncols() as f64);
         self.stack(context, flops, coefficients.ncols(), |block| {
@@ -113,8 +116,8 @@ impl<T: Real> Basis<T> {
         context: &Context,
         flops: f64,
         width: usize,
-        compute: impl Fn(&Block<T>) -> Result<Mat<T>> + Sync,
-    ) -> Result<Mat<T>> {
+        compute: impl Fn(&Block<T>) -> Result<Mat<f64>> + Sync,
+    ) -> Result<Mat<f64>> {
         let mut out = Mat::zeros(self.len, width);
         context.for_each(flops, self.strips(out.as_mut()).into_iter(), |(block, mut strip)| {
             compute(block).map(|values| strip.copy_from(values))
@@ -134,26 +137,26 @@ impl<T: Real> Basis<T> {
     }
 
     /// rows·axesᵀ, where each row of `axes` is a vector in the frame's coordinates.
-    pub fn project(&self, context: &Context, axes: MatRef<'_, T>) -> Result<Mat<T>> {
+    pub fn project(&self, context: &Context, axes: MatRef<'_, T>) -> Result<Mat<f64>> {
         let flops = self.axis_flops() * (axes.nrows() + 4) as f64;
-        self.stack(context, flops, axes.nrows(), |block| Ok(block.project(axes)))
+        self.stack(context, flops, axes.nrows(), |block| Ok(convert(block.project(axes).as_ref())))
     }
 
     /// weightsᵀ·rows: one vector in the frame's coordinates for each column of `weights`.
-    pub fn weighted_sums(&self, context: &Context, weights: MatRef<'_, T>) -> Result<Mat<T>> {
+    pub fn weighted_sums(&self, context: &Context, weights: MatRef<'_, T>) -> Result<Mat<f64>> {
         let (count, width) = (weights.ncols(), self.space.frame.width());
         let flops = self.axis_flops() * (count + 4) as f64;
         let values = context.threads_for(flops) as f64 * (count + 8) as f64 * width as f64;
         memory::require(size_of::<T>() as f64 * values, "use fewer components or columns")?;
-        let start = || Ok(Mat::zeros(count, width));
+        let start = || Ok(LongSum::zeros(count, width));
         let parts = context.fold(flops, self.blocks.len(), start, |sum, index| {
             self.blocks[index].add_weighted(
                 weights.get(tile_range(index, self.len), ..).transpose(),
-                sum.as_mut(),
+                sum.next_term(),
             );
             Ok(())
         })?;
-        Ok(sum_in_order(parts))
+        Ok(LongSum::total(parts))
     }
 
     /// For each query, the index of the nearest row.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Frame;
+use super::frame::{DEPTH, Frame};
 use super::postings::Postings;
 use crate::data::{CsrMatrix, Rows};
 use crate::error::{Error, Result};
@@ -15,9 +15,6 @@ use crate::tuning::{SCATTER_FLOPS, pieces};
 
 /// ‖x‖² + ‖y‖² − 2x·y has lost three digits where it falls below this share of ‖x‖² + ‖y‖².
 const CANCELLED_SHARE: f64 = 1e-3;
-
-/// The most columns to multiply at once: two panels of them fit the L2 cache.
-const DEPTH: usize = 800;
 
 /// From this many columns, mirroring half of a diagonal tile is cheaper than computing it.
 const MIRRORED_WIDTH: usize = 48;

@@ -14,6 +14,12 @@ use crate::tuning::DENSE_COLUMN_SHARE;
 /// Rows that decide the layout and the shift. Any point inside the data would do as the shift.
 const SAMPLE_ROWS: usize = 251;
 
+/// The most dense columns to multiply at once: two panels of them fit the L2 cache.
+pub const DEPTH: usize = 800;
+
+/// Equal terms can make a float32 sum of this many wrong by 1e-5.
+const SINGLE_TERMS: usize = 800;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Frame {
     pub n_features: usize,
@@ -84,6 +90,17 @@ impl Frame {
         self.dense_columns.is_some()
     }
 
+    /// Whether a float32 dot product of two such rows has few enough terms to keep its digits.
+    pub fn has_short_sums(&self, rows: &Rows<'_>) -> bool {
+        let sparse_terms = match rows {
+            Rows::Sparse(csr) if self.has_sparse_part() => {
+                csr.row_starts().windows(2).map(|bounds| bounds[1] - bounds[0]).max().unwrap_or(0)
+            }
+            _ => 0,
+        };
+        sparse_terms + self.dense_width() / DEPTH <= SINGLE_TERMS
+    }
+
     pub fn dense_width(&self) -> usize {
         self.shift.len()
     }
@@ -122,6 +139,16 @@ impl Frame {
                 values.for_each(|value| *value /= length);
             }
         }
+    }
+
+    /// One row as a point in these coordinates.
+    pub fn coordinates(&self, rows: &Rows<'_>, row: usize) -> Vec<f64> {
+        let (mut point, mut entries) = (vec![0.0; self.width()], Vec::new());
+        let (dense, sparse) = point.split_at_mut(self.dense_width());
+        self.split(rows, row, dense, &mut entries);
+        add_scaled(dense, -1.0, &self.shift);
+        entries.into_iter().for_each(|(column, value)| sparse[column] = value);
+        point
     }
 
     /// Adds a vector in these coordinates, or just its dense part, to one in the input's columns.

@@ -4,6 +4,7 @@ mod eigen;
 mod factor;
 mod product;
 mod reduction;
+mod sum;
 mod tile;
 mod tridiagonal;
 
@@ -15,6 +16,7 @@ pub use product::{
     add_scatter, inner_products, multiply, par_multiply, product, sum_in_order,
     times_lower_transposed,
 };
+pub use sum::LongSum;
 pub use tile::multiply_tile;
 
 use faer::Par;

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::estimator::Settings;
+use crate::kernel::{Gamma, Kernel};
 use crate::linalg::as_column;
 
 /// Entries this close to the largest magnitude tie, so that rounding cannot flip a sign.
@@ -31,12 +33,44 @@ pub fn inverse_root(eigenvalue: f64) -> f64 {
 pub enum Warning {
     /// The kernel is not positive semidefinite on this data; this is the lowest eigenvalue asked for.
     NegativeEigenvalue(f64),
-    /// With this γ the rbf kernel matrix is the identity.
+    /// With this γ, a typical row is similar only to itself.
     GammaTooLarge(f64),
+    /// With this γ, the sigmoid kernel is nearly 1 for every pair of rows.
+    Saturated(f64),
+    /// This share of the variance, nearly all of it, lies outside the landmarks' span.
+    PoorApproximation(f64),
+    /// All the components together explain only this share, which is less than was asked for.
+    ShareNotReached(f64),
     /// This share of the latest batch's variance lies outside the landmarks' span.
     OutsideSpan(f64),
     /// The first batch had only this many rows to take landmarks from.
     FewLandmarks(usize),
+}
+
+impl Warning {
+    /// Whether the kernel is of no use at the data's scale, from a typical row's mean value.
+    pub(crate) fn of_scale(
+        settings: &Settings,
+        kernel: Kernel,
+        mean_value: f64,
+        n_samples: f64,
+    ) -> Option<Self> {
+        let least_neighbours = match settings.kernel.gamma() {
+            // The default γ assumes standardised rows. A few of those have less than one neighbour.
+            Some(Gamma::Auto) => (0.005 * n_samples).min(1.0),
+            // Whoever chose γ may want a narrow kernel, but not the identity.
+            _ => 1e-4,
+        };
+        match kernel {
+            Kernel::Rbf { gamma } => (mean_value * n_samples < 1.0 + least_neighbours)
+                .then_some(Self::GammaTooLarge(gamma)),
+            // On centred rows, γ·x·y is about 0.
+            Kernel::Sigmoid { gamma, coef0 } => {
+                (mean_value > (coef0.max(0.0) + 3.0).tanh()).then_some(Self::Saturated(gamma))
+            }
+            Kernel::Linear | Kernel::Cosine | Kernel::Poly { .. } => None,
+        }
+    }
 }
 
 impl fmt::Display for Warning {
@@ -49,8 +83,24 @@ impl fmt::Display for Warning {
             ),
             Self::GammaTooLarge(gamma) => write!(
                 f,
-                "gamma={gamma:.3e} is too large for the data's scale: each row is similar only to \
-                 itself, so the components mean nothing; standardise the data or use gamma=\"median\""
+                "gamma={gamma:.3e} is too large for the data's scale: most rows are similar only to \
+                 themselves, so the components mean little; standardise the data or use gamma=\"median\""
+            ),
+            Self::Saturated(gamma) => write!(
+                f,
+                "gamma={gamma:.3e} is too large for the data's scale: the sigmoid is nearly 1 for \
+                 every pair, so the components mean little; standardise the data or lower gamma"
+            ),
+            Self::PoorApproximation(share) => write!(
+                f,
+                "{:.0}% of the variance lies outside the landmarks' span, so the components mean \
+                 little; standardise the data, lower gamma or raise n_landmarks",
+                100.0 * share
+            ),
+            Self::ShareNotReached(share) => write!(
+                f,
+                "all the components within the landmarks' span explain a share of only {share:.3}; \
+                 raise n_landmarks, or ask for less than that"
             ),
             Self::OutsideSpan(share) => write!(
                 f,

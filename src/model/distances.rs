@@ -7,12 +7,15 @@ use super::batches::by_blocks;
 use super::projection::Projector;
 use crate::data::Rows;
 use crate::error::{Error, Result};
-use crate::linalg::{self, Mat};
+use crate::linalg::{self, Accum, Mat};
 use crate::parallel::Context;
 use crate::real::Real;
 
 /// Below this share of k(x, x), a float32 reconstruction error has fewer than four digits.
 const SINGLE_LEFTOVER_SHARE: f64 = 1e-2;
+
+/// Below this share of ‖x‖², a difference of squares has lost half its digits.
+const CANCELLED_SHARE: f64 = 1e-8;
 
 impl Model {
     /// One figure for each row, from its index, its first `width` columns and its squared norm.
@@ -63,14 +66,30 @@ impl Model {
         }
         let floor = if self.space.kernel.is_semidefinite() { 0.0 } else { f64::NEG_INFINITY };
         let deficit = self.space.deficit();
+        let collapsed = projector.linear_axes().filter(|_| self.basis.is_some());
         self.summarise(context, projector, rows, k + 1, &|row, values, squared_norm| {
             let own = || self.space.kernel.of_itself(squared_norm) - deficit;
             let itself = diagonal.map_or_else(own, |diagonal| diagonal[row]);
             // The last value is ⟨φ(x), μ⟩ − ‖μ‖².
             let error =
                 itself - 2.0 * values[k] - mean_norm - linalg::dot(&values[..k], &values[..k]);
-            if error < floor { floor } else { error }
+            match collapsed {
+                Some(axes) if error < CANCELLED_SHARE * (itself + mean_norm) => {
+                    self.squared_residual(axes, rows, row, &values[..k])
+                }
+                _ if error < floor => floor,
+                _ => error,
+            }
         })
+    }
+
+    /// ‖x − μ − Σ z·axis‖² under a linear kernel, where the difference of squares has cancelled.
+    fn squared_residual(&self, axes: &Mat<f64>, rows: &Rows<'_>, row: usize, z: &[f64]) -> f64 {
+        let weights: Vec<f64> = z.iter().chain([&1.0]).map(|weight| -weight).collect();
+        let mut residual = self.space.frame.coordinates(rows, row);
+        let out = linalg::matrix_mut(&mut residual, axes.ncols(), 1);
+        linalg::multiply(out, Accum::Add, axes.transpose(), linalg::as_column(&weights));
+        linalg::dot(&residual, &residual)
     }
 
     /// Σ z²/variance over the components that are not null.

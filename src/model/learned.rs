@@ -17,6 +17,9 @@ use crate::memory;
 use crate::parallel::Context;
 use crate::persist::arrays;
 
+/// The most that rounding may move an inverse, as a share of the rows' largest deviation.
+const ACCURACY: f64 = 1e-4;
+
 #[derive(Serialize, Deserialize)]
 pub struct LearnedInverse {
     pub scores: Rows<'static>,
@@ -64,12 +67,13 @@ impl LearnedInverse {
                 (Self::basis(context, kernel, &score_rows)?, targets.norm_max());
             solve_ridge(context, || lower_triangle(context, &basis), alpha, &mut targets)?;
             // Huge coefficients cancel each other, and leave only their rounding errors.
-            let largest_value = basis.diagonal().fold(0.0, f64::max);
-            f64::EPSILON * largest_value * targets.norm_max() <= 1e-2 * largest_target
+            let rounding = f64::EPSILON * basis.diagonal().fold(0.0, f64::max);
+            targets
+                .col_iter()
+                .all(|column| rounding * column.norm_l2() <= ACCURACY * largest_target)
         };
         if !is_sound || !linalg::is_finite(targets.as_ref()) {
-            let message =
-                "the learned inverse is singular or overflows; raise alpha or standardise the data";
+            let message = "the learned inverse is too close to singular, or overflows; raise alpha or standardise the data";
             return Err(Error::Computation(message.into()));
         }
         Ok(Self {

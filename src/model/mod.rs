@@ -110,7 +110,7 @@ impl Model {
     }
 
     pub fn explained_variance(&self) -> Array1<f64> {
-        &self.eigenvalues / (self.n_samples - 1) as f64
+        &self.eigenvalues / (self.n_samples - 1).max(1) as f64
     }
 
     /// All zeros where there is no variance to explain.

@@ -19,6 +19,9 @@ use crate::tuning::COPY_FLOPS;
 /// float32 serves while its rounding stays below this share of each column's typical score.
 const SINGLE_ERROR_SHARE: f64 = 1e-4;
 
+/// A precomputed row's score is one sum, which float32 keeps to 1e-4 up to this many equal terms.
+const SINGLE_COLUMNS: usize = 3000;
+
 /// X ↦ k(X, B)·A − b.
 pub struct Projector {
     map: Precision,
@@ -63,12 +66,9 @@ impl<T: Real> Map<T> {
             Self::Tiles(basis, weights) => {
                 basis.expand(context, &block, weights.subcols(0, width))?
             }
-            Self::Collapsed(_, axes) => block.project(axes.subrows(0, width)),
+            Self::Collapsed(_, axes) => convert(block.project(axes.subrows(0, width)).as_ref()),
         };
-        Ok((
-            convert(values.as_ref()),
-            block.squared_norms.iter().map(|norm| norm.widen()).collect(),
-        ))
+        Ok((values, block.squared_norms.iter().map(|norm| norm.widen()).collect()))
     }
 }
 
@@ -81,6 +81,14 @@ impl Projector {
         match &self.map {
             Precision::Single(map) => map.row_flops(),
             Precision::Double(map) => map.row_flops(),
+        }
+    }
+
+    /// The rows of Aᵀ·B, if it has been collapsed to them.
+    pub fn linear_axes(&self) -> Option<&Mat<f64>> {
+        match &self.map {
+            Precision::Double(Map::Collapsed(_, axes)) => Some(axes),
+            _ => None,
         }
     }
 
@@ -118,7 +126,7 @@ impl Model {
         let is_collapsible = |rows: &Rows<'_>| {
             let size = (rows.stored_values() + rows.len() * offsets.len()) as f64;
             !rows.is_sparse()
-                || self.space.frame.width() as f64 * offsets.len() as f64 <= 4.0 * size
+                || self.space.frame.width() as f64 * offsets.len() as f64 <= 4.0 * size + 1e7
         };
         let map = match &self.basis {
             None => collapsed(coefficients.transpose().to_owned()),
@@ -139,6 +147,7 @@ impl Model {
             let (coefficients, offsets) = self.expansion()?;
             let map = match &self.basis {
                 _ if !self.tolerates_single(&coefficients, &offsets) => None,
+                None if self.n_features() > SINGLE_COLUMNS => None,
                 None => Some(Map::Collapsed(
                     self.space.clone(),
                     convert(coefficients.transpose().to_owned().as_ref()),
@@ -191,9 +200,7 @@ impl Model {
         context: &Context,
         rows: &Rows<'_>,
     ) -> Result<Cow<'_, Mat<f64>>> {
-        if let Some(Projector { map: Precision::Double(Map::Collapsed(_, axes)), .. }) =
-            self.prepared.projector.0.get()
-        {
+        if let Some(axes) = self.prepared.projector.0.get().and_then(Projector::linear_axes) {
             return Ok(Cow::Borrowed(axes));
         }
         let basis = Basis::new(context, &self.space, rows)?;

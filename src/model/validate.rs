@@ -35,7 +35,7 @@ impl Model {
             && space.frame.is_valid()
             && space.kernel.validate().is_ok()
             && self.trace.is_finite()
-            && self.n_samples >= 2
+            && self.n_samples >= 1
             && self.learned.as_ref().is_none_or(|learned| learned.fits(n_basis, k, d))
     }
 }

@@ -86,18 +86,25 @@ impl NystromKernelPCA {
 
     /// The share of the variance in feature space that lies outside the landmarks' span.
     pub fn get_approximation_error(&self) -> Option<f64> {
-        Span::of(self.model().ok()?).map(|(_, sums)| share_outside(sums))
+        Span::of(self.model().ok()?).map(|(_, sums)| sums.share_outside())
     }
 
     pub(crate) fn partial_fit_rows(&mut self, context: &Context, rows: &Rows<'_>) -> Result<()> {
+        self.validate()?;
+        let (settings, method) = (&self.state.settings, &self.state.method);
         let Some((span, earlier)) = self.model().ok().and_then(Span::of) else {
-            self.fit_rows(context, rows)?;
-            if self.state.method.landmarks.is_none() && rows.len() < self.state.method.n_landmarks {
-                self.warnings.push(Warning::FewLandmarks(rows.len()));
+            if method.landmarks.is_none() {
+                settings.require_rows(rows.len())?;
             }
+            let kernel = settings.kernel.resolve(context, rows)?;
+            let span = Span::choose(context, settings, method, kernel, rows)?;
+            let mut fitted = span.solve(context, settings, span.sum(context, rows)?)?;
+            if method.landmarks.is_none() && rows.len() < method.n_landmarks {
+                fitted.warnings.push(Warning::FewLandmarks(rows.len()));
+            }
+            self.adopt(fitted, None);
             return Ok(());
         };
-        self.validate()?;
         let mut sums = span.sum(context, rows)?;
         let warning = drift(earlier, &sums);
         sums.merge(earlier);
@@ -109,18 +116,15 @@ impl NystromKernelPCA {
     }
 }
 
-fn share_outside(sums: &Sums) -> f64 {
-    sums.outside_span() / sums.total_variance().max(f64::MIN_POSITIVE)
-}
-
 /// Warns of a batch that lies much further outside the span than the rows before it.
 fn drift(earlier: &Sums, batch: &Sums) -> Option<Warning> {
     let count = batch.moments.count as f64;
     let variance = earlier.total_variance() / earlier.moments.count as f64;
     // The first batch flatters the landmarks that it gave, and a few rows are a noisy sample.
-    let expected = (0.05 + 2.0 * share_outside(earlier)) * (count + 10.0) * variance;
+    let expected = (0.05 + 2.0 * earlier.share_outside()) * (count + 10.0) * variance;
     let share = batch.outside_span() / (count * variance).max(batch.total_variance());
-    (batch.outside_span() > expected).then_some(Warning::OutsideSpan(share.min(1.0)))
+    let is_telling = earlier.moments.count >= earlier.moments.mean.len().min(30);
+    (is_telling && batch.outside_span() > expected).then_some(Warning::OutsideSpan(share.min(1.0)))
 }
 
 impl Method for Nystrom {
@@ -149,6 +153,6 @@ impl Method for Nystrom {
     fn fit(&self, context: &Context, settings: &Settings, rows: &Rows<'_>) -> Result<Fitted> {
         let span =
             Span::choose(context, settings, self, settings.kernel.resolve(context, rows)?, rows)?;
-        span.solve(context, settings, span.sum(context, rows)?)
+        span.finish(context, settings, span.sum(context, rows)?)
     }
 }

@@ -6,14 +6,17 @@ use serde::{Deserialize, Serialize};
 
 use super::{Nystrom, landmarks};
 use crate::data::Rows;
-use crate::eigen::{Scale, dense};
+use crate::eigen::{Components, Scale, dense};
 use crate::error::{Error, Result};
 use crate::estimator::{Fitted, Settings};
 use crate::features::{Sums, Whitening};
 use crate::kernel::{Basis, Kernel, Origin, Space};
 use crate::linalg::{self, Mat};
-use crate::model::{LearnedInverse, Model, Prepared, Weights, sign, zero_null_values};
+use crate::model::{LearnedInverse, Model, Prepared, Warning, Weights, sign, zero_null_values};
 use crate::parallel::Context;
+
+/// With more of the variance outside the span, even the first component is mostly lost.
+const USELESS_SHARE: f64 = 0.98;
 
 #[derive(Serialize, Deserialize)]
 pub struct Span {
@@ -75,7 +78,6 @@ impl Span {
     }
 
     pub fn solve(&self, context: &Context, settings: &Settings, sums: Sums) -> Result<Fitted> {
-        settings.require_rows(sums.moments.count)?;
         settings.require_room("n_landmarks", self.landmarks.len())?;
         if !sums.diagonal.is_finite() {
             return Err(Error::overflow());
@@ -94,6 +96,7 @@ impl Span {
 
         zero_null_values(&mut eigenvalues, scale.null_bound(&axes.values));
         eigenvalues.resize(k, 0.0);
+        let warnings = self.warnings(settings, &sums);
 
         let directions = Mat::from_fn(mean.len(), k + 1, |i, j| match eigenvalues.get(j) {
             Some(0.0) => 0.0,
@@ -132,6 +135,29 @@ impl Span {
             },
             prepared: Prepared::default(),
         };
-        Ok(Fitted { model, scores: None, warnings: Vec::new() })
+        Ok(Fitted { model, scores: None, warnings })
+    }
+
+    fn warnings(&self, settings: &Settings, sums: &Sums) -> Vec<Warning> {
+        let (outside, n) = (sums.share_outside(), sums.moments.count as f64);
+        let mean_value = linalg::dot(&sums.moments.mean, &sums.moments.mean);
+        // The first rows of a stream say little about the kernel.
+        let is_telling = sums.moments.count >= self.landmarks.len();
+        let useless = Warning::of_scale(settings, self.space.kernel, mean_value, n)
+            .or((outside > USELESS_SHARE).then_some(Warning::PoorApproximation(outside)));
+        let is_short = matches!(settings.components, Components::VarianceShare(share) if share > 1.0 - outside);
+        let short = is_short.then_some(Warning::ShareNotReached(1.0 - outside));
+        short.into_iter().chain(useless.filter(|_| is_telling)).collect()
+    }
+
+    /// [`Self::solve`] when no more rows are to come, so that a share which is short stays so.
+    pub fn finish(&self, context: &Context, settings: &Settings, sums: Sums) -> Result<Fitted> {
+        let fitted = self.solve(context, settings, sums)?;
+        match fitted.warnings.first() {
+            Some(short @ Warning::ShareNotReached(_)) => {
+                Err(Error::parameter("n_components", short.to_string()))
+            }
+            _ => Ok(fitted),
+        }
     }
 }
