@@ -48,6 +48,7 @@ class Oracle:
         self.centred = self.centre(K)
         values, vectors = scipy.linalg.eigh(self.centred, driver="evd")
         self.values, self.vectors = values[::-1], vectors[:, ::-1] * signs(vectors[:, ::-1])
+        self.radius = np.abs(values).max() or 1.0
         self.noise = 10 * EPS * scipy.linalg.norm((K + (kernel == "rbf")).ravel())
 
     def centre(self, K):
@@ -65,9 +66,36 @@ class Oracle:
         apart = np.minimum(gaps[:-1], gaps[1:]) > 0.01 * np.abs(values)
         return np.flatnonzero((apart & (values > max(share * values[0], 1e8 * self.noise)))[:k])
 
+    def check_count(self, model):
+        """Assert the number of components, give or take those on the edge of the rule."""
+        wanted, found, values = model.n_components, len(model.eigenvalues_), self.values
+        null = max(1e-12 * values[0], self.noise)
+        if wanted is None:
+            assert np.sum(values > 2 * null) <= found <= np.sum(values > 1e-13 * values[0])
+        elif isinstance(wanted, float):
+            shares = np.cumsum(values[values > null]) / values.sum()
+            least, most = np.searchsorted(shares, [wanted - 1e-6, wanted + 1e-6]) + 1
+            assert least <= found <= most
+        else:
+            assert found == wanted
+
+    def check_residuals(self, model):
+        """Assert ‖Kc·v − λv‖ for every column, which holds however close the eigenvalues lie."""
+        values, vectors = model.eigenvalues_.astype("f8"), model.eigenvectors_.astype("f8")
+        residuals = scipy.linalg.norm(
+            self.centred @ vectors / self.radius - vectors * (values / self.radius), axis=0
+        )
+        relative = 1e-7 if model.eigen_solver == "power" else 2e-9
+        floor = 1e-4 if model.eigenvalues_.dtype == np.float32 else 2e-12
+        bounds = (relative * np.abs(values) + 2 * self.noise) / self.radius + floor
+        assert np.all(residuals <= bounds), (residuals / bounds).max()
+
     def check(self, model, scores):
         """Assert the documented accuracy of a fit and of its training scores."""
+        self.check_count(model)
+        self.check_residuals(model)
         k, first = len(model.eigenvalues_), abs(self.values[0])
+        assert scores.shape == (len(self.X), k)
         expected, is_single = self.values[:k], scores.dtype == np.float32
         relative, score_bound = (1e-6, 1e-3) if model.eigen_solver == "power" else (1e-9, 1e-6)
         bound = relative * np.abs(expected) + 1e-12 * first + self.noise
