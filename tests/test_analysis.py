@@ -1,18 +1,14 @@
-"""What follows a fit: variance, errors, gradients, pre-images, the detector and plots."""
-
-import pickle
+"""What follows a fit: variance, errors, gradients, pre-images and plots."""
 
 import kpca.plot
 import matplotlib
 import numpy as np
-import pandas as pd
 import pytest
 import scipy.sparse
-from kpca import KernelPCA, KernelPCADetector, NystromKernelPCA
+from kpca import KernelPCA, NystromKernelPCA
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import KERNELS, SOLVERS, Oracle, gaussian
 from sklearn.decomposition import PCA
-from sklearn.exceptions import NotFittedError
 from sklearn.metrics.pairwise import rbf_kernel
 
 matplotlib.use("Agg")
@@ -132,33 +128,6 @@ def test_far_rows_come_back_near_the_data(estimator):
         assert np.isfinite(model.inverse_transform(distance * NEW)).all()
 
 
-def test_the_detector_keeps_its_false_alarm_rate():
-    draws = [gaussian(2200, 10, seed) for seed in range(10)]
-    rates = [np.mean(KernelPCADetector().fit(A[:200]).predict(A[200:]) == -1) for A in draws]
-    assert 0.003 <= np.mean(rates) <= 0.02
-
-
-@pytest.mark.parametrize(
-    "estimator", [KernelPCA(4, kernel="rbf"), NystromKernelPCA(4, n_landmarks=50)], ids=repr
-)
-def test_the_detectors_limit_is_a_quantile_of_unseen_errors(estimator):
-    frame = pd.DataFrame(X, columns=list("abcde"))
-    detector = KernelPCADetector(estimator, false_alarm_rate=0.1, cv=2)
-    with pytest.raises(NotFittedError):
-        detector.predict(frame)
-    detector = pickle.loads(pickle.dumps(detector.fit(frame)))
-    errors = [
-        estimator.fit(a).reconstruction_error(b)
-        for a, b in [(X[125:], X[:125]), (X[:125], X[125:])]
-    ]
-    assert_allclose(-detector.offset_, np.quantile(errors, 0.9))
-    assert np.sum(detector.calibrate(frame[:100]).predict(frame[:100]) == -1) == 10
-    assert_array_equal(detector.predict(frame + 50), -1)
-    assert_allclose(
-        detector.decision_function(frame), detector.score_samples(frame) - detector.offset_
-    )
-
-
 def test_plots_show_the_models_numbers():
     model, labels = KernelPCA(3, kernel="rbf").fit(X), np.where(X[:, 0] > 1, "high", "low")
     dots = kpca.plot.projection(model, X, labels).collections[0].get_offsets()
@@ -178,11 +147,6 @@ def test_float32_reconstruction_errors_keep_their_digits(kernel, gamma):
     rows, model = X.astype("f4"), KernelPCA(5, kernel=kernel, gamma=gamma)
     errors = [model.fit(rows.astype(dtype)).reconstruction_error(NEW) for dtype in ("f4", "f8")]
     assert_allclose(*errors, rtol=5e-3)
-
-
-def test_a_float32_fill_value_is_flagged():
-    detector = KernelPCADetector().fit(gaussian(200, 4).astype("f4"))
-    assert_array_equal(detector.predict(np.float32([[3e38, 0, 0, 0], [0, 0, 0, 0]])), [-1, 1])
 
 
 def test_a_model_without_components_still_answers():

@@ -1,0 +1,123 @@
+"""Rows and columns of whatever a pipeline takes: arrays, sparse matrices, frames or lists."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import NDArray
+from sklearn.utils import _safe_indexing
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+#: The values in one block of rows: 16 MB of float64, which outweighs the cost of a Python call.
+_BLOCK_VALUES = 2**21
+
+
+def _is_frame_of(library: str, X: Any) -> bool:
+    return library in sys.modules and isinstance(X, sys.modules[library].DataFrame)
+
+
+def is_frame(X: Any) -> bool:
+    """Tell a pandas or polars frame, without importing either."""
+    return _is_frame_of("pandas", X) or _is_frame_of("polars", X)
+
+
+def has_columns(X: Any) -> bool:
+    """Tell a frame or a dense matrix from sparse rows, documents and the like."""
+    return is_frame(X) or (isinstance(X, np.ndarray) and X.ndim == 2)
+
+
+def as_table(X: Any) -> Any:
+    """Return X in a form whose rows can be picked, with its values and names as they are."""
+    if scipy.sparse.issparse(X):
+        return X.tocsr()
+    if is_frame(X) or hasattr(X, "iloc") or isinstance(X, np.ndarray):
+        return X
+    if not isinstance(X, list | tuple):
+        return np.asarray(X)
+    if len(X) and isinstance(X[0], str | bytes | dict):
+        return X
+    array = np.asarray(X)
+    # One string in a row would turn its numbers into strings.
+    return np.asarray(X, dtype=object) if array.dtype.kind in "US" else array
+
+
+def count_rows(X: Any) -> int:
+    """Return the number of rows."""
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+
+def take(X: Any, rows: Indices) -> Any:
+    """Return the given rows."""
+    return _safe_indexing(X, rows)
+
+
+def spread_out(rows: Indices, most: int) -> Indices:
+    """Return at most this many of the row numbers, in order, drawn with a fixed seed."""
+    if len(rows) <= most:
+        return rows
+    # An even stride could fall in step with a cycle in the rows.
+    return rows[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))]
+
+
+def sample(X: Any, most: int) -> Any:
+    """Return at most this many rows."""
+    n_rows = count_rows(X)
+    return X if n_rows <= most else take(X, spread_out(np.arange(n_rows), most))
+
+
+def blocks(n_rows: int, width: int) -> Iterator[slice]:
+    """Cut rows of this width into blocks of bounded size."""
+    height = max(1, _BLOCK_VALUES // max(1, width))
+    return (slice(start, min(start + height, n_rows)) for start in range(0, n_rows, height))
+
+
+def dense(rows: Any) -> Floats:
+    """Return a block of numeric rows as a float64 array."""
+    return np.asarray(rows.toarray() if scipy.sparse.issparse(rows) else rows, dtype=np.float64)
+
+
+def column(X: Any, index: int) -> NDArray[Any]:
+    """Return one column of a frame or a dense matrix."""
+    if _is_frame_of("polars", X):
+        return np.asarray(X.to_series(index))
+    return np.asarray(X.iloc[:, index] if is_frame(X) else X[:, index])
+
+
+def numbers(X: Any) -> Floats:
+    """Return a frame or a dense matrix as floats, with NaN in columns that are not numeric."""
+    whole = np.asarray(X)
+    if whole.dtype.kind in "fiub":
+        return dense(whole)
+    values = np.full(X.shape, np.nan)
+    for index in range(X.shape[1]):
+        entries = column(X, index)
+        if entries.dtype == object:
+            entries = np.array(entries.tolist())
+        if entries.ndim == 1 and entries.dtype.kind in "fiub":
+            values[:, index] = entries
+    return values
+
+
+def with_column(X: Any, index: int, values: NDArray[Any]) -> Any:
+    """Return a copy of a frame or a dense matrix with one column replaced."""
+    if _is_frame_of("polars", X):
+        entries = values.tolist() if values.dtype == object else values
+        return X.with_columns(sys.modules["polars"].Series(X.columns[index], entries))
+    if is_frame(X):
+        copy = X.copy()
+        copy.isetitem(index, values)
+    else:
+        copy = X.astype(np.result_type(X, values))
+        copy[:, index] = values
+    return copy
+
+
+def frame_like(X: Any, values: Floats, names: Sequence[Any]) -> Any:
+    """Return the values as a frame of X's library, with its index."""
+    if _is_frame_of("polars", X):
+        return sys.modules["polars"].DataFrame(values, schema=list(names), orient="row")
+    return sys.modules["pandas"].DataFrame(values, index=X.index, columns=names)
