@@ -1,11 +1,8 @@
-"""How well denoising and the detector work. USPS and Tennessee Eastman need --data."""
-
-from pathlib import Path
+"""How well denoising works. USPS needs --data."""
 
 import datasets
 import numpy as np
-from kpca import KernelPCA, KernelPCADetector
-from sklearn.preprocessing import StandardScaler
+from kpca import KernelPCA
 from timing import arguments, header, row
 
 
@@ -44,28 +41,6 @@ def denoising(folder):
         row(name, sigma, *(f"{error:.4f}" for error in np.mean(errors, axis=0)))
 
 
-def false_alarms():
-    header("Gaussian rows, d = 10, 1% asked", "flagged")
-    for n in (200, 1000):
-        draws = (np.random.default_rng(seed).normal(size=(n + 5000, 10)) for seed in range(10))
-        rates = [np.mean(KernelPCADetector().fit(X[:n]).predict(X[n:]) == -1) for X in draws]
-        row(f"{n:,} training rows", f"{np.mean(rates):.2%}")
-
-
-def tennessee_eastman(folder):
-    data = np.load(Path(folder, "tennessee_eastman.npz"))
-    run, faulty = data["run"], data["faulty"].astype(bool)
-    X = StandardScaler().fit(data["X"][run == -1]).transform(data["X"]).astype(np.float64)
-    header("Tennessee Eastman", "flagged before the fault", "faulty rows flagged")
-    for name, estimator in [("rbf (the default)", None), ("linear PCA", KernelPCA(0.9))]:
-        detector = KernelPCADetector(estimator).fit(X[run == -1]).calibrate(X[run == 0])
-        flagged = detector.predict(X) == -1
-        row(name, f"{flagged[(run > 0) & ~faulty].mean():.2%}", f"{flagged[faulty].mean():.1%}")
-
-
 if __name__ == "__main__":
     args = arguments(__doc__)
     denoising(args.data)
-    false_alarms()
-    if args.data:
-        tennessee_eastman(args.data)
