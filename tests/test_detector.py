@@ -192,16 +192,19 @@ def test_a_float32_fill_value_is_flagged_and_named(estimator, d, container):
 # What it catches
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_table_sorted_by_class_does_as_well_as_a_shuffled_one(seed):
+def test_a_table_sorted_by_class_does_as_well_as_a_shuffled_one():
     digits, labels = load_digits(return_X_y=True)
-    normal = np.random.default_rng(seed).permutation(np.flatnonzero(labels < 5))[:700]
-    shuffled, ordered = (
-        flagged(KernelPCADetector().fit(digits[rows]), digits[labels >= 5])
-        for rows in (normal, normal[np.lexsort([normal, labels[normal]])])
-    )
-    assert min(shuffled, ordered) > 0.5
-    assert ordered == pytest.approx(shuffled, abs=0.1)
+
+    def caught(rows):
+        return flagged(KernelPCADetector().fit(digits[rows]), digits[labels >= 5])
+
+    # One draw's limit rests on its few oddest rows, and moves the share caught by some 8 points.
+    normal = np.flatnonzero(labels < 5)
+    draws = [np.random.default_rng(seed).permutation(normal)[:700] for seed in range(8)]
+    shuffled = [caught(rows) for rows in draws]
+    ordered = [caught(rows[np.lexsort([rows, labels[rows]])]) for rows in draws]
+    assert min(ordered) > 0.45
+    assert np.mean(ordered) == pytest.approx(np.mean(shuffled), abs=0.1)
 
 
 def test_the_inside_of_a_sphere_is_novel():
@@ -243,6 +246,25 @@ def test_wide_rows_get_the_distance_of_probabilistic_pca():
     assert flagged(detector, normal) < 0.03
     normal[:, 7] += 5 * train[:, 7].std()
     assert flagged(detector, normal) == named(detector, normal[:50], 7) == 1
+
+
+def test_wide_rows_keep_the_rate():
+    draws = (gaussian(1250, 600, seed) for seed in range(5))
+    rates = [flagged(KernelPCADetector().fit(rows[:250]), rows[250:]) for rows in draws]
+    assert 0.004 <= np.mean(rates) <= 0.015
+
+
+def test_a_constant_among_wide_rows_is_watched():
+    rows = gaussian(260, 400)
+    rows[:, 0] = np.repeat([5, 5.1], [250, 10])
+    detector = KernelPCADetector().fit(rows[:250])
+    assert flagged(detector, rows[250:]) == named(detector, rows[250:], 0) == 1
+
+
+def test_columns_that_seldom_move_do_not_put_the_limits_out_of_reach():
+    digits = StandardScaler().fit_transform(load_digits().data[:700])
+    detector = KernelPCADetector().fit(digits)
+    assert flagged(detector, digits[:50] + 50 * np.eye(64)[20]) == 1
 
 
 def test_narrow_sparse_rows_give_the_dense_results():
@@ -389,6 +411,16 @@ def test_a_frame_gives_a_frame(estimator, library, monkeypatch):
 # Pipelines
 
 
+def test_a_gap_can_be_filled_and_the_row_then_judged():
+    detector = KernelPCADetector(make_pipeline(StandardScaler(), rbf(0.999))).fit(curve(600, 0))
+    (scaler, model), live = detector.estimator_, curve(200, 1)
+    live[:, 1] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        detector.predict(live)
+    filled = scaler.inverse_transform(model.impute(scaler.transform(live)))
+    assert flagged(detector, filled) < 0.03
+
+
 def test_a_pipeline_equals_its_steps_by_hand():
     train, normal = plant(300, d=5), plant(300, d=5, seed=1)
     scale = StandardScaler().fit(train).transform
@@ -426,6 +458,15 @@ def test_a_step_that_clips_cannot_hide_a_far_row():
     pipeline = make_pipeline(QuantileTransformer(n_quantiles=50), rbf(5))
     detector = KernelPCADetector(pipeline).fit(X)
     assert flagged(detector, [[0, 0, 1e6, 0]]) == named(detector, [[0, 0, 1e6, 0]], 2) == 1
+
+
+@pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
+def test_a_fill_value_does_not_overflow_in_a_pipeline(library):
+    pipeline = make_pipeline(StandardScaler(), PCA(), rbf(5))
+    rows = np.vstack([[0, 3e38, 0, 0], 0.1 * X]).astype("f4")
+    frame = library.DataFrame(dict(zip(NAMES, rows.T, strict=True)))
+    detector = KernelPCADetector(pipeline).fit(frame[1:])
+    assert flagged(detector, frame[:1]) == named(detector, frame[:1], 1) == 1
 
 
 def test_a_pipeline_may_take_text():

@@ -30,6 +30,8 @@ _WIDEST_DENSE, _WIDEST_SPARSE = 1000, 100
 _MOST_AXES = 50
 #: No direction counts as thinner than 0.001 σ, so that collinear columns do not magnify rounding.
 _LEAST_VARIANCE = 1e-6
+#: In σ. A flag that is set in 1 row of 25 lies this far out, as does 1 Gaussian value in a million.
+_FARTHEST_RARE_VALUE = 5
 #: Values within this many units in the last place are equal, as after a few steps of arithmetic.
 _ROUNDING_ULPS = 4
 
@@ -80,6 +82,16 @@ class Distance:
         standardised: Floats = (dense(rows) - self.centre) / self.scale
         return standardised
 
+    def _departures(self, z: Floats) -> Floats:
+        """Return what each constant column adds to the distance by having moved at all.
+
+        Had one of n training rows moved it, by any amount, that row's squared distance would have
+        been n. Dividing by a variance of zero would instead put the limit out of reach.
+        """
+        has_moved = np.abs(z[:, ~self.varies]) > (self.rounding / self.scale)[~self.varies]
+        departures: Floats = has_moved * float(self.n_rows)
+        return departures
+
 
 class FullDistance(Distance):
     """The distance under the whole correlation matrix."""
@@ -90,6 +102,7 @@ class FullDistance(Distance):
         varying = self._standardised(rows)[:, self.varies]
         correlation = varying.T @ varying / self.n_rows
         ridge = np.maximum(_LEAST_VARIANCE, (self.rounding / self.scale)[self.varies] ** 2)
+        ridge = np.maximum(ridge, _rare_value_ridge(varying))
         variances, axes = np.linalg.eigh(correlation + np.diag(ridge))
         self.whitening = np.zeros((rows.shape[1], len(variances)))
         self.whitening[self.varies] = axes / np.sqrt(variances)
@@ -103,7 +116,7 @@ class FullDistance(Distance):
         for block in blocks(*rows.shape):
             z = self._standardised(rows[block])
             distances[block] = row_norms(z @ self.whitening, squared=True)
-            distances[block] += self._departures(z).sum(axis=1)
+            distances[block] += (self._departures(z) + z[:, ~self.varies] ** 2).sum(axis=1)
         return distances
 
     def contributions(self, rows: Any) -> Floats:
@@ -112,18 +125,8 @@ class FullDistance(Distance):
         shares = np.empty_like(z)
         pulls = z @ self.whitening @ whitening.T
         shares[:, self.varies] = pulls**2 / row_norms(whitening, squared=True)
-        shares[:, ~self.varies] = self._departures(z)
+        shares[:, ~self.varies] = self._departures(z) + z[:, ~self.varies] ** 2
         return shares
-
-    def _departures(self, z: Floats) -> Floats:
-        """Score the columns that were constant.
-
-        Had one of n training rows moved such a column, by any amount, its squared distance would
-        have been n. Dividing by a variance of zero would instead put the limit out of reach.
-        """
-        moves = np.abs(z[:, ~self.varies])
-        has_moved = moves > (self.rounding / self.scale)[~self.varies]
-        return np.where(has_moved, self.n_rows + moves**2, 0.0)
 
 
 class LowRankDistance(Distance):
@@ -132,8 +135,8 @@ class LowRankDistance(Distance):
     def __init__(self, rows: Any) -> None:
         super().__init__(rows)
         # By its σ, a column that is almost always zero would outweigh all the common ones.
-        is_sparse = scipy.sparse.issparse(rows)
-        self._set_scale(self.high - self.low if is_sparse else dense(rows).std(axis=0))
+        self.is_sparse = scipy.sparse.issparse(rows)
+        self._set_scale(self.high - self.low if self.is_sparse else dense(rows).std(axis=0))
         scaled, origin = self._scaled(rows)
         scaled, origin = scaled[:, self.varies], origin[self.varies]
         width = scaled.shape[1]
@@ -143,35 +146,55 @@ class LowRankDistance(Distance):
         self.noise = max(leftover, _LEAST_VARIANCE, np.max(self.rounding / self.scale) ** 2)
         # C⁻¹ = (I − axes·diag(discounts)·axesᵀ)/noise.
         self.discounts = 1 - self.noise / np.maximum(variances, self.noise)
+        # The axes and the columns' σ each use up degrees of freedom that the noise then lacks.
+        freedom = self.n_rows - len(variances) - 4
+        self.inflation = (self.n_rows + 1) / freedom if freedom > 0 else 1.0
 
     def __call__(self, rows: Any) -> Floats:
         """Return each row's squared distance."""
         n_rows, width = rows.shape
-        stored = rows.nnz // n_rows if scipy.sparse.issparse(rows) else width
+        stored = rows.nnz // n_rows if self.is_sparse and scipy.sparse.issparse(rows) else width
         distances = np.empty(n_rows)
         for block in blocks(n_rows, stored + len(self.discounts)):
             scaled, origin = self._scaled(rows[block])
             lengths = row_norms(scaled, squared=True) - 2 * (scaled @ origin) + origin @ origin
             scores = scaled[:, self.varies] @ self.axes - origin[self.varies] @ self.axes
             distances[block] = lengths - scores**2 @ self.discounts
-        return np.maximum(distances, 0) / float(self.noise)
+            distances[block] /= self.noise
+            # A new column is no surprise in sparse rows: most documents bring a new word.
+            if not self.is_sparse:
+                distances[block] += self._departures(scaled).sum(axis=1)
+        return np.maximum(distances, 0)
 
     def contributions(self, rows: Any) -> Floats:
         """Return each feature's contribution, for one block of rows."""
-        pulls, diagonal = self._standardised(rows), np.ones(rows.shape[1])
+        z = self._standardised(rows)
+        pulls, diagonal = z.copy(), np.ones(rows.shape[1])
         pulls[:, self.varies] -= (pulls[:, self.varies] @ self.axes * self.discounts) @ self.axes.T
         diagonal[self.varies] -= self.axes**2 @ self.discounts
         shares: Floats = pulls**2 / (diagonal * self.noise)
+        if not self.is_sparse:
+            shares[:, ~self.varies] += self._departures(z)
         return shares
 
     def _scaled(self, rows: Any) -> tuple[Any, Floats]:
         """Return scaled rows and their centre. Sparse ones are left uncentred, to stay sparse."""
-        if not scipy.sparse.issparse(rows):
+        if not (self.is_sparse and scipy.sparse.issparse(rows)):
             return self._standardised(rows), np.zeros(rows.shape[1])
         scaled = rows.astype(np.float64)
         scaled.sum_duplicates()
         scaled.data /= self.scale[scaled.indices]
         return scaled, self.centre / self.scale
+
+
+def _rare_value_ridge(z: Floats) -> Floats:
+    """Return the variance to add to columns that mostly hold one value, such as a border pixel.
+
+    Their σ says how seldom they move, not how far, so their ordinary moves would set the limit.
+    """
+    is_mostly_constant = np.mean(z == np.median(z, axis=0), axis=0) > 0.5
+    ridge: Floats = is_mostly_constant * ((np.abs(z).max(axis=0) / _FARTHEST_RARE_VALUE) ** 2 - 1)
+    return ridge
 
 
 def _principal_axes(rows: Any) -> tuple[Floats, Floats]:

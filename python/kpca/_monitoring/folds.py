@@ -18,8 +18,8 @@ from .tables import Indices, count_rows, spread_out, take
 _MOST_TRAINING_ROWS = 50_000
 #: Held-out rows beyond the limits, in each fold: 5 folds then fix the rate to about 3% of itself.
 _ENOUGH_ALARMS = 200
-#: On Digits sorted by class, runs of 3 catch as much as shuffled rows do, and runs of 8 a third
-#: less. On Tennessee Eastman, single rows nearly double the false alarms of runs of 3.
+#: On Digits sorted by class, runs of 3 catch nearly as much as shuffled rows do, and runs of 8 a
+#: third less. Shorter runs raise the false alarms on Tennessee Eastman's other runs.
 _SHORTEST_RUN = 3
 #: Runs in each fold, so that every fold samples the whole table.
 _FEWEST_RUNS = 5

@@ -5,7 +5,6 @@ import warnings
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
@@ -14,7 +13,7 @@ from .._errors import ComputationError
 from .._input import check_rows
 from .distance import LowRankDistance, fit_distance, is_wide
 from .raw import RawColumns
-from .tables import Floats, count_rows, has_columns, sample
+from .tables import Floats, count_rows, has_columns, sample, widened
 
 #: The relative error of a statistic. float64's is that of its eigenvalues; float32's is 100 ε.
 _DOUBLE_ROUNDING, _SINGLE_ROUNDING = 1e-9, 1e-5
@@ -65,10 +64,9 @@ class Monitor:
         steps = _earlier_steps(self.estimator)
         if not steps:
             return X
-        # Scaling a float32 fill value can overflow, which is a reason to alarm and not to fail.
-        with np.errstate(over="ignore"):
-            for step in steps:
-                X = _without_infinities(step.transform(X))
+        X = widened(X)
+        for step in steps:
+            X = step.transform(X)
         return X
 
     def prepared_names(self) -> list[str] | None:
@@ -160,17 +158,3 @@ class Monitor:
         width = getattr(self.estimator, "n_features_in_", 0)
         names = getattr(self.estimator, "feature_names_in_", [f"x{j}" for j in range(width)])
         return self.prepared_names() == list(names)
-
-
-def _without_infinities(X: Any) -> Any:
-    values = X.data if scipy.sparse.issparse(X) else X
-    if hasattr(X, "iloc") and X.ndim == 2 and all(dtype.kind == "f" for dtype in X.dtypes):
-        values = X.to_numpy()
-    if not isinstance(values, np.ndarray) or values.dtype.kind != "f" or not np.isinf(values).any():
-        return X
-    largest = np.finfo(values.dtype).max
-    if not scipy.sparse.issparse(X):
-        return X.clip(-largest, largest)
-    X = X.copy()
-    X.data = values.clip(-largest, largest)
-    return X

@@ -14,6 +14,8 @@ Indices = NDArray[np.intp]
 
 #: The values in one block of rows: 16 MB of float64, which outweighs the cost of a Python call.
 _BLOCK_VALUES = 2**21
+#: The square of a larger float32 overflows.
+_HUGE_SINGLE = 1e19
 
 
 def _is_frame_of(library: str, X: Any) -> bool:
@@ -100,6 +102,22 @@ def numbers(X: Any) -> Floats:
         if entries.ndim == 1 and entries.dtype.kind in "fiub":
             values[:, index] = entries
     return values
+
+
+def widened(X: Any) -> Any:
+    """Return X in float64 if it holds float32 values so large that scaling them might overflow."""
+    if not is_frame(X):
+        values = X.data if scipy.sparse.issparse(X) else X
+        return X.astype(np.float64) if _is_huge_single(values) else X
+    for index, dtype in enumerate(X.dtypes):
+        if str(dtype).lower() == "float32" and _is_huge_single(column(X, index)):
+            X = with_column(X, index, column(X, index).astype(np.float64))
+    return X
+
+
+def _is_huge_single(values: Any) -> bool:
+    is_single = isinstance(values, np.ndarray) and values.dtype == np.float32
+    return is_single and bool(np.any(np.abs(values) > _HUGE_SINGLE))
 
 
 def with_column(X: Any, index: int, values: NDArray[Any]) -> Any:
