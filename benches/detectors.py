@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from kpca import KernelPCADetector
+from kpca import KernelPCA, KernelPCADetector
 from sklearn.covariance import EmpiricalCovariance
 from sklearn.datasets import load_digits
 from sklearn.ensemble import IsolationForest
@@ -13,8 +13,12 @@ from sklearn.svm import OneClassSVM
 from timing import arguments, header, row
 
 RATE = 0.01
-DRAWS = 3
-PEERS = {
+DRAWS = 10
+METHODS = {
+    "KernelPCADetector": KernelPCADetector,
+    'the same, with gamma="median"': lambda: KernelPCADetector(
+        KernelPCA(0.99, kernel="rbf", gamma="median")
+    ),
     "Mahalanobis": EmpiricalCovariance,
     "LocalOutlierFactor": lambda: LocalOutlierFactor(novelty=True),
     "IsolationForest": lambda: IsolationForest(random_state=0),
@@ -74,10 +78,10 @@ def flagged(model, normal, X):
     return np.mean(oddness(X) > np.quantile(oddness(normal), 1 - RATE))
 
 
-def comparison(methods, folder):
+def comparison(folder):
     draws = tasks(folder)
     header("novelties caught at 1% false alarms", *draws, "mean")
-    for name, make in methods.items():
+    for name, make in METHODS.items():
         shares = [
             np.mean([flagged(make().fit(train), normal, novel) for train, normal, novel in task])
             for task in draws.values()
@@ -86,11 +90,11 @@ def comparison(methods, folder):
 
 
 def false_alarms():
-    header("Gaussian rows, d = 10, 1% asked", "flagged")
-    for n in (200, 1000):
-        draws = (np.random.default_rng(seed).normal(size=(n + 5000, 10)) for seed in range(10))
+    header("Gaussian training rows, 1% asked", "flagged")
+    for n, d in [(200, 10), (1000, 10), (200, 400)]:
+        draws = (np.random.default_rng(seed).normal(size=(n + 5000, d)) for seed in range(10))
         rates = [np.mean(KernelPCADetector().fit(X[:n]).predict(X[n:]) == -1) for X in draws]
-        row(f"{n:,} training rows", f"{np.mean(rates):.2%}")
+        row(f"{n:,} x {d}", f"{np.mean(rates):.2%}")
 
 
 def tennessee_eastman(folder):
@@ -110,9 +114,9 @@ def tennessee_eastman(folder):
 
     header("a 5σ bias on each sensor in turn", "rows that name it", "for the worst sensor")
     for name, (train, normal, *_) in units.items():
-        detector, rows = KernelPCADetector().fit(train).calibrate(normal), normal[::10]
+        detector = KernelPCADetector().fit(train).calibrate(normal)
         named = [
-            np.mean(detector.contributions(rows + bias).argmax(axis=1) == sensor)
+            np.mean(detector.contributions(normal + bias).argmax(axis=1) == sensor)
             for sensor, bias in enumerate(np.diag(5 * train.std(axis=0)))
         ]
         row(name, f"{np.mean(named):.1%}", f"{min(named):.1%}")
@@ -120,7 +124,7 @@ def tennessee_eastman(folder):
 
 if __name__ == "__main__":
     args = arguments(__doc__)
-    comparison({"KernelPCADetector": KernelPCADetector, **PEERS}, args.data)
+    comparison(args.data)
     false_alarms()
     if args.data:
         tennessee_eastman(args.data)
