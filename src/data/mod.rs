@@ -146,7 +146,7 @@ impl Rows<'_> {
         Ok(match self {
             Self::Single(array) => Rows::Single(select_dense(array.view(), rows)?.into()),
             Self::Double(array) => Rows::Double(select_dense(array.view(), rows)?.into()),
-            Self::Sparse(csr) => csr.select(rows).into(),
+            Self::Sparse(csr) => csr.select(rows)?.into(),
         })
     }
 

@@ -1,7 +1,11 @@
 //! Sparse rows in compressed sparse row form.
 
 use crate::error::{Error, Result};
+use crate::memory::{self, FEWER_ROWS};
 use crate::real::Real;
+
+/// A column and its value.
+const ENTRY_BYTES: f64 = size_of::<(usize, f64)>() as f64;
 
 /// A sparse matrix in compressed sparse row form.
 ///
@@ -26,7 +30,8 @@ impl CsrMatrix {
     /// A row's columns may come in any order, and repeated ones are added up.
     ///
     /// # Errors
-    /// [`Error::InvalidInput`] if the three slices do not describe a matrix of `n_cols` columns.
+    /// [`Error::InvalidInput`] if the three slices do not describe a matrix of `n_cols` columns,
+    /// or [`Error::OutOfMemory`].
     pub fn new<T: super::Element>(
         n_cols: usize,
         row_starts: &[usize],
@@ -43,8 +48,12 @@ impl CsrMatrix {
             let message = "the sparse matrix is malformed: its indices do not fit its shape";
             return Err(Error::InvalidInput(message.into()));
         }
-        let mut matrix = Self::without_rows(n_cols, T::IS_SINGLE);
-        let mut entries = Vec::new();
+        let n_rows = row_starts.len() - 1;
+        let mut matrix = Self::with_room(n_cols, T::IS_SINGLE, n_rows, row_starts[n_rows])?;
+        let longest = row_starts.windows(2).map(|bounds| bounds[1] - bounds[0]).max().unwrap_or(0);
+        // Sorting a row can take a second copy of it.
+        memory::require(2.0 * ENTRY_BYTES * longest as f64, FEWER_ROWS)?;
+        let mut entries = memory::reserve(longest)?;
         for bounds in row_starts.windows(2) {
             entries.extend((bounds[0]..bounds[1]).map(|at| (columns[at], values[at].widen())));
             matrix.push_row(&mut entries);
@@ -64,6 +73,16 @@ impl CsrMatrix {
 
     pub(crate) fn without_rows(n_cols: usize, single: bool) -> Self {
         Self { n_cols, row_starts: vec![0], columns: Vec::new(), values: Vec::new(), single }
+    }
+
+    /// No rows yet, and room for so many that filling it allocates nothing.
+    fn with_room(n_cols: usize, single: bool, n_rows: usize, entries: usize) -> Result<Self> {
+        let bytes = ENTRY_BYTES * entries as f64 + size_of::<usize>() as f64 * n_rows as f64;
+        memory::require(bytes, FEWER_ROWS)?;
+        let mut row_starts = memory::reserve(n_rows + 1)?;
+        row_starts.push(0);
+        let (columns, values) = (memory::reserve(entries)?, memory::reserve(entries)?);
+        Ok(Self { n_cols, row_starts, columns, values, single })
     }
 
     /// Appends a row, and leaves `entries` empty.
@@ -105,15 +124,19 @@ impl CsrMatrix {
         Some((self.row_starts.partition_point(|&start| start <= at) - 1, self.columns[at]))
     }
 
-    pub(crate) fn select(&self, rows: impl Iterator<Item = usize>) -> Self {
-        let mut copy = Self::without_rows(self.n_cols, self.single);
-        for row in rows {
+    pub(crate) fn select(&self, rows: impl ExactSizeIterator<Item = usize>) -> Result<Self> {
+        let mut chosen = memory::reserve(rows.len())?;
+        chosen.extend(rows);
+        let entries =
+            chosen.iter().map(|&row| self.row_starts[row + 1] - self.row_starts[row]).sum();
+        let mut copy = Self::with_room(self.n_cols, self.single, chosen.len(), entries)?;
+        for row in chosen {
             let entries = self.row_starts[row]..self.row_starts[row + 1];
             copy.columns.extend_from_slice(&self.columns[entries.clone()]);
             copy.values.extend_from_slice(&self.values[entries]);
             copy.row_starts.push(copy.columns.len());
         }
-        copy
+        Ok(copy)
     }
 
     pub(crate) fn group_means(&self, groups: &[Vec<usize>]) -> Self {

@@ -8,7 +8,7 @@ use faer::{Conj, Par, Spec};
 use super::reduction::tridiagonalise;
 use super::tridiagonal::{Tridiagonal, no_convergence};
 use super::{Columns, Mat, MatMut, MatRef, Reborrow, ReborrowMut};
-use super::{column, column_mut, column_strips, run, scale};
+use super::{column, column_mut, column_strips, run, scale, zeros};
 use crate::error::{Error, Result};
 use crate::parallel::Context;
 use crate::real::all_finite;
@@ -68,7 +68,9 @@ fn divide_and_conquer(context: &Context, matrix: &Tridiagonal, count: usize) -> 
         },
     )?
     .map_err(|_| no_convergence())?;
-    Ok(ascending.first(n).reverse_cols().subcols(0, count).to_owned())
+    let mut vectors = zeros(n, count)?;
+    vectors.copy_from(ascending.first(n).reverse_cols().subcols(0, count));
+    Ok(vectors)
 }
 
 fn transform_back(

@@ -1,4 +1,4 @@
-//! Dense linear algebra on column-major matrices: the only module that names faer.
+//! Dense linear algebra on column-major matrices: the only module that computes with faer.
 
 mod eigen;
 mod factor;
@@ -52,6 +52,15 @@ impl Columns {
     pub fn first_mut(&mut self, count: usize) -> MatMut<'_, f64> {
         matrix_mut(&mut self.values, self.n_rows, count)
     }
+}
+
+/// `Mat::zeros`, with an error where that would panic for want of memory.
+pub fn zeros<T: Real>(n_rows: usize, n_cols: usize) -> Result<Mat<T>> {
+    let mut matrix = Mat::new();
+    let bytes = n_rows as f64 * n_cols as f64 * size_of::<T>() as f64;
+    memory::attempt(bytes, || matrix.try_reserve(n_rows, n_cols).ok())?;
+    matrix.resize_with(n_rows, n_cols, |_, _| T::default());
+    Ok(matrix)
 }
 
 /// The start of `values` as a column-major matrix.
@@ -174,13 +183,17 @@ fn column_strips(mut rest: MatMut<'_, f64>, width: usize) -> Vec<MatMut<'_, f64>
 fn run<R: Send>(
     context: &Context,
     n: usize,
-    scratch: impl FnOnce(Par) -> StackReq + Send,
+    scratch: impl Fn(Par) -> StackReq + Sync,
     routine: impl FnOnce(Par, &mut MemStack) -> R + Send,
 ) -> Result<R> {
     context.check()?;
     let run = |threads| {
-        let par = if threads > 1 { Par::rayon(threads) } else { Par::Seq };
-        routine(par, MemStack::new(&mut MemBuffer::new(scratch(par))))
+        let bytes = |par| scratch(par).size_bytes() as f64;
+        let is_shared = threads > 1
+            && memory::has_room_for_nested_products(threads, bytes(Par::rayon(threads)));
+        let par = if is_shared { Par::rayon(threads) } else { Par::Seq };
+        let mut buffer = memory::attempt(bytes(par), || MemBuffer::try_new(scratch(par)).ok())?;
+        Ok(routine(par, MemStack::new(&mut buffer)))
     };
-    Ok(if n < PARALLEL_ORDER { run(1) } else { context.delegate(run) })
+    if n < PARALLEL_ORDER { run(1) } else { context.delegate(run) }
 }

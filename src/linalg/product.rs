@@ -3,7 +3,7 @@
 use faer::Par;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 
-use super::{Accum, Mat, MatMut, MatRef, multiply_tile};
+use super::{Accum, Mat, MatMut, MatRef, multiply_tile, zeros};
 use crate::error::Result;
 use crate::parallel::Context;
 use crate::real::Real;
@@ -50,7 +50,7 @@ pub fn par_multiply(
 
 /// `lhs·rhs`.
 pub fn product(context: &Context, lhs: MatRef<'_, f64>, rhs: MatRef<'_, f64>) -> Result<Mat<f64>> {
-    let mut out = Mat::zeros(lhs.nrows(), rhs.ncols());
+    let mut out = zeros(lhs.nrows(), rhs.ncols())?;
     par_multiply(context, out.as_mut(), Accum::Replace, 1.0, lhs, rhs)?;
     Ok(out)
 }
@@ -75,7 +75,7 @@ pub fn inner_products(
     let flops = product_flops(wide.nrows(), wide.ncols(), narrow.ncols());
     let length = piece_length(context, flops, wide.nrows());
     let rows: Vec<_> = pieces(wide.nrows(), length).collect();
-    let start = || Ok(Mat::zeros(wide.ncols(), narrow.ncols()));
+    let start = || zeros(wide.ncols(), narrow.ncols());
     let parts = context.fold(flops, rows.len(), start, |sum, index| {
         let (narrow, wide) =
             (narrow.get(rows[index].clone(), ..), wide.get(rows[index].clone(), ..));

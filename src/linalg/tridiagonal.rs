@@ -56,7 +56,7 @@ impl Tridiagonal {
     ) -> Result<Option<Mat<f64>>> {
         const ENTRY_FLOPS: f64 = 200.0;
         let (n, mut values) = (spectrum.len(), spectrum[..count].to_vec());
-        let mut vectors = Mat::zeros(n, count);
+        let mut vectors = super::zeros(n, count)?;
         let batches =
             column_strips(vectors.as_mut(), BATCH).into_iter().zip(values.chunks_mut(BATCH));
         let residuals =
