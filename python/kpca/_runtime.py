@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import threadpoolctl
+from ._threads import refresh_limit
 
 _Result = TypeVar("_Result")
 #: ``n_jobs``, and a function of the stage, its number, its units done and their total.
@@ -12,6 +12,7 @@ Call = tuple[int | None, Callable[[str, int, int, int], None] | None]
 
 def run(estimator: Any, job: Callable[[Call], _Result]) -> _Result:
     """Run a job with the estimator's ``n_jobs`` and ``verbose``."""
+    refresh_limit()
     if not estimator.verbose:
         return job((estimator.n_jobs, None))
     bar = _ProgressBar(type(estimator).__name__)
@@ -50,25 +51,3 @@ class _ProgressBar:
     def close(self) -> None:
         if self._bar is not None:
             self._bar.close()
-
-
-class _Controller(threadpoolctl.LibController):
-    """Lets ``threadpool_limits`` and ``threadpool_info`` reach kpca's threads."""
-
-    user_api = internal_api = "kpca"
-    filename_prefixes = ("_kpca",)
-    check_symbols = ("kpca_get_num_threads", "kpca_set_num_threads")
-
-    def get_num_threads(self) -> int:
-        return int(self.dynlib.kpca_get_num_threads())
-
-    def set_num_threads(self, num_threads: int) -> None:
-        self.dynlib.kpca_set_num_threads(num_threads)
-
-    def get_version(self) -> str:
-        from . import __version__
-
-        return __version__
-
-
-threadpoolctl.register(_Controller)

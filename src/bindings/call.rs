@@ -9,7 +9,8 @@ use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyOSError, PyValueErr
 use pyo3::prelude::*;
 
 use crate::error::{Error, Result};
-use crate::parallel::{Context, Progress, allowed_threads};
+use crate::parallel::cores::allowed_threads;
+use crate::parallel::{Context, Progress};
 
 pyo3::import_exception!(kpca._errors, ComputationError);
 pyo3::import_exception!(kpca._errors, ModelFileError);
@@ -47,7 +48,7 @@ impl Call {
             }
         };
         let context = Context::new(threads, Some(Arc::new(monitor)));
-        let result = py.detach(|| job(&context));
+        let result = py.detach(|| context.check().and_then(|()| job(&context)));
         raised.get().map_or_else(|| Ok(result?), |error: &PyErr| Err(error.clone_ref(py)))
     }
 }

@@ -12,7 +12,8 @@ use std::sync::atomic::Ordering;
 
 use pyo3::prelude::*;
 
-use crate::parallel::{THREAD_LIMIT, allowed_threads};
+use crate::parallel::affinity::OPENMP_PLACES;
+use crate::parallel::cores::{OBEYS_ENVIRONMENT, allowed_threads, limit_threads};
 
 #[pymodule]
 mod _kpca {
@@ -22,6 +23,18 @@ mod _kpca {
     };
     #[pymodule_export]
     use super::model::{Model, from_bytes, load};
+    #[pymodule_export]
+    use super::{obey_omp_num_threads, set_openmp_places};
+}
+
+#[pyfunction]
+fn obey_omp_num_threads(obey: bool) {
+    OBEYS_ENVIRONMENT.store(obey, Ordering::Relaxed);
+}
+
+#[pyfunction]
+fn set_openmp_places(places: Vec<Vec<usize>>) {
+    OPENMP_PLACES.get_or_init(|| places);
 }
 
 /// For threadpoolctl, which finds it by name.
@@ -33,5 +46,5 @@ extern "C" fn kpca_get_num_threads() -> c_int {
 /// For threadpoolctl, which finds it by name.
 #[unsafe(no_mangle)]
 extern "C" fn kpca_set_num_threads(threads: c_int) {
-    THREAD_LIMIT.store(threads.try_into().unwrap_or(0), Ordering::Relaxed);
+    limit_threads(threads.try_into().unwrap_or(0));
 }

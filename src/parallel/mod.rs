@@ -1,15 +1,19 @@
 //! Threads, progress and cancellation, handed to the mathematics as one [`Context`].
 
+pub mod affinity;
+pub mod cores;
+mod pool;
+
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
-
 use crate::error::{Error, Result};
+use crate::memory::Watch;
 use crate::tuning::{PARALLEL_FLOPS, TASK_FLOPS};
+use pool::{Pool, Team};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -29,56 +33,13 @@ pub struct Progress {
 
 pub type Monitor = Arc<dyn Fn(Progress) -> ControlFlow<()> + Send + Sync>;
 
-/// A limit set from outside, by threadpoolctl; 0 while there is none.
-pub static THREAD_LIMIT: AtomicUsize = AtomicUsize::new(0);
-
-/// The most threads that a job may use.
-pub fn allowed_threads() -> usize {
-    // joblib and job schedulers share out the cores through this variable.
-    let from_environment = || {
-        let text = std::env::var("OMP_NUM_THREADS").ok()?;
-        text.split(',').next()?.trim().parse().ok()
-    };
-    let limit = match THREAD_LIMIT.load(Ordering::Relaxed) {
-        0 => from_environment().filter(|&limit: &usize| limit > 0),
-        limit => Some(limit),
-    };
-    limit.unwrap_or(usize::MAX).min(Process::current().cores)
-}
-
-/// The pool of one process. A forked child has none of its parent's threads, so it makes its own.
-struct Process {
-    id: u32,
-    cores: usize,
-    pool: std::sync::OnceLock<Option<ThreadPool>>,
-}
-
-impl Process {
-    fn current() -> &'static Self {
-        // Not a mutex, which a fork could copy in its locked state.
-        static CURRENT: AtomicPtr<Process> = AtomicPtr::new(std::ptr::null_mut());
-        let id = std::process::id();
-        // SAFETY: the pointer is null or comes from `Box::leak` below, and is never freed.
-        let known = unsafe { CURRENT.load(Ordering::Acquire).as_ref() };
-        known.filter(|process| process.id == id).unwrap_or_else(|| {
-            let cores = thread::available_parallelism().map_or(1, usize::from);
-            let pool = std::sync::OnceLock::new();
-            let fresh: &Self = Box::leak(Box::new(Self { id, cores, pool }));
-            CURRENT.store(std::ptr::from_ref(fresh).cast_mut(), Ordering::Release);
-            fresh
-        })
-    }
-
-    /// `None` where the system refuses new threads; the caller then does all the work.
-    fn pool(&self) -> Option<&ThreadPool> {
-        let build = || ThreadPoolBuilder::new().num_threads(self.cores).build().ok();
-        self.pool.get_or_init(build).as_ref()
-    }
-}
-
 /// The threads of one call, and its line to whoever watches it.
 pub struct Context {
+    /// Work is cut up for so many, however many helpers are free, so that its sums are repeatable.
     threads: usize,
+    team: Team,
+    /// Only under an address-space limit.
+    watch: Option<Watch>,
     /// Less work than this stays on the calling thread.
     pub parallel_flops: f64,
     monitor: Option<Monitor>,
@@ -96,8 +57,17 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Context {
     pub fn new(threads: Option<usize>, monitor: Option<Monitor>) -> Self {
+        let threads = threads.unwrap_or(usize::MAX).clamp(1, cores::allowed_threads());
+        let watch = Watch::start();
+        let team = Team::new(Pool::current(), cores::cores());
+        // A helper that started later would take address space that the job had counted on.
+        if watch.is_some() {
+            team.recruit(threads);
+        }
         Self {
-            threads: threads.unwrap_or(usize::MAX).clamp(1, allowed_threads()),
+            threads,
+            team,
+            watch,
             parallel_flops: *PARALLEL_FLOPS,
             monitor,
             caller: thread::current().id(),
@@ -126,9 +96,10 @@ impl Context {
         lock(&self.progress).done += units;
     }
 
-    /// Fails once the job is cancelled. Only the calling thread asks the monitor, because Python
-    /// delivers signals to no other.
+    /// Fails once the job is cancelled, or out of address space. Only the calling thread asks
+    /// the monitor, because Python delivers signals to no other.
     pub fn check(&self) -> Result<()> {
+        self.watch.as_ref().map_or(Ok(()), Watch::check)?;
         if let Some(monitor) = &self.monitor
             && thread::current().id() == self.caller
             && !self.cancelled.load(Ordering::Relaxed)
@@ -221,37 +192,20 @@ impl Context {
     /// Runs a library routine that shares itself out over the given number of threads.
     pub fn delegate<R: Send>(&self, routine: impl FnOnce(usize) -> R + Send) -> R {
         let threads = self.threads_for(f64::INFINITY);
-        match (threads > 1).then(|| Process::current().pool()).flatten() {
-            Some(pool) => pool.install(|| routine(threads)),
-            None => routine(1),
+        // A thread of the caller's own rayon pool cannot join a second one.
+        if threads == 1 || rayon::current_thread_index().is_some() {
+            return routine(1);
         }
+        self.team.lend_to_rayon(threads, || routine(threads))
     }
 
-    /// Runs `work` on this thread and on `threads − 1` others.
+    /// Runs `work` on this thread and on up to `threads − 1` others.
     fn share(&self, threads: usize, work: &(dyn Fn() + Sync)) {
-        let Some(pool) = (threads > 1).then(|| Process::current().pool()).flatten() else {
+        if threads <= 1 {
             return work();
-        };
+        }
         self.busy.store(true, Ordering::Relaxed);
-        // Counts the helpers at work, and stays right if one of them panics.
-        let working = Arc::new(());
-        pool.in_place_scope(|scope| {
-            for _ in 1..threads {
-                scope.spawn(|_| {
-                    let _token = Arc::clone(&working);
-                    work();
-                });
-            }
-            work();
-            // The scope would wait too, but deaf to cancellation and slow to wake.
-            let idle_since = Instant::now();
-            while Arc::strong_count(&working) > 1 && self.check().is_ok() {
-                match idle_since.elapsed().as_millis() {
-                    0..2 => thread::yield_now(),
-                    _ => thread::sleep(Duration::from_micros(200)),
-                }
-            }
-        });
+        self.team.share(threads, work, &|| _ = self.check());
         self.busy.store(false, Ordering::Relaxed);
     }
 }
