@@ -1,12 +1,12 @@
 //! Model files: a header, then one postcard payload. `docs/file-format.md` has the layout.
 
 pub mod arrays;
+mod replace;
 
 use std::fs::File;
 use std::io::{self, BufWriter, Cursor, Read, Seek, Write};
 use std::path::Path;
 
-use atomic_write_file::AtomicWriteFile;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::error::{Error, Result};
@@ -104,19 +104,7 @@ impl<M: Method> Estimator<M> {
     /// # Errors
     /// [`Error::Io`].
     pub fn save_to_path(&self, path: impl AsRef<Path>) -> Result<()> {
-        // Replacing a link or a device by a new file would surprise whoever else uses it.
-        let path = std::fs::canonicalize(&path).unwrap_or_else(|_| path.as_ref().into());
-        if path.exists() && !path.is_file() {
-            let kind = if path.is_dir() {
-                io::ErrorKind::IsADirectory
-            } else {
-                io::ErrorKind::InvalidInput
-            };
-            return Err(io::Error::new(kind, "a model can only be saved as a regular file").into());
-        }
-        let mut file = AtomicWriteFile::open(path)?;
-        self.write(BufWriter::new(&mut file))?;
-        Ok(file.commit()?)
+        Ok(replace::replace(path.as_ref(), |file| self.write(BufWriter::new(file)))?)
     }
 
     /// Loads a model that Rust or Python saved.
