@@ -16,6 +16,7 @@ from kpca import KernelPCA, NystromKernelPCA
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import gaussian
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 
 X = gaussian(3000, 8)
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
@@ -148,3 +149,26 @@ def test_threads_can_run_the_dense_solver_at_once():
     with ThreadPoolExecutor(6) as pool:
         for found in pool.map(eigenvalues, range(12), timeout=120):
             assert_array_equal(found, eigenvalues())
+
+
+@pytest.mark.parametrize(
+    ("cls", "method"),
+    [(KernelPCA, "fit"), (NystromKernelPCA, "fit"), (NystromKernelPCA, "partial_fit")],
+)
+def test_only_a_fit_that_succeeds_advances_a_random_state(cls, method):
+    state, twin = np.random.RandomState(0), np.random.RandomState(0)
+    model = cls(2, kernel="rbf", random_state=state)
+    with pytest.raises(ValueError, match="NaN"):
+        getattr(model, method)(np.where(X > 3, np.nan, X))
+    getattr(model, method)(X[:1200])
+    expected = cls(2, kernel="rbf", random_state=twin.randint(2**31))
+    assert_array_equal(model.transform(X[:9]), getattr(expected, method)(X[:1200]).transform(X[:9]))
+    assert state.random() == twin.random()
+
+
+@pytest.mark.parametrize("cls", [KernelPCA, NystromKernelPCA])
+def test_a_notebook_repr_keeps_no_copy_of_the_rows(cls):
+    model = cls(2, kernel="rbf").fit(X[:300])
+    for shown in (model, make_pipeline(model)):
+        assert cls.__name__ in shown._repr_html_()
+    assert not [name for name, value in vars(model).items() if isinstance(value, np.ndarray)]

@@ -1,5 +1,6 @@
 """What the two estimators share: scikit-learn's protocol around an immutable Rust model."""
 
+import copy
 import json
 import os
 import sys
@@ -106,13 +107,13 @@ class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
         Parameters
         ----------
-        X : array-like, sparse matrix, data frame or Dask array of shape (n_rows, n_features)
+        X : array-like, sparse matrix, data frame or Dask collection of shape (n_rows, n_features)
             With a precomputed kernel, the kernel values against the training rows.
 
         Returns
         -------
         ndarray of shape (n_rows, n_components)
-            A lazy Dask array if X is one.
+            A lazy Dask array if X is a Dask array or frame.
         """
         return self._apply("transform", X)
 
@@ -223,7 +224,7 @@ class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         -------
         ndarray of shape (n_components, n_features)
         """
-        return self._apply("feature_sensitivity", np.asarray(X) if _input.is_dask_array(X) else X)
+        return self._apply("feature_sensitivity", X.compute() if _input.is_dask(X) else X)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to a file, for `kpca.load` or the Rust crate.
@@ -288,6 +289,10 @@ class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         state = super().__getstate__()
         return {name: value for name, value in state.items() if not self._is_copied_out(name)}
 
+    def _get_fitted_attr_html(self, *args: Any, **kwargs: Any) -> Any:
+        # scikit-learn's repr reads every fitted array, so a passing twin takes the copies.
+        return super(BaseKernelPCA, copy.copy(self))._get_fitted_attr_html(*args, **kwargs)
+
     @property
     def _n_features_out(self) -> int:
         return int(self._fitted().result("n_components"))
@@ -322,7 +327,8 @@ class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
                 _checked.clear()
             _checked.add(key)
         if isinstance(self.random_state, np.random.RandomState):
-            params["random_state"] = self.random_state.randint(2**31)
+            # The RandomState itself advances only when the fit is adopted.
+            params["random_state"] = copy.deepcopy(self.random_state).randint(2**31)
         return params
 
     def _unfitted(self, params: dict[str, Any]) -> Model:
@@ -359,16 +365,18 @@ class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             if name not in outdated and not self._is_copied_out(name)
         }
         self.__dict__ = kept | state
+        if isinstance(self.random_state, np.random.RandomState):
+            self.random_state.randint(2**31)
 
     def _apply(self, method: str, X: Any) -> Array:
         self._fitted()
-        if _input.is_dask_array(X):
+        if _input.is_dask(X):
             from . import _dask
 
             lazy: Array = _dask.apply(self, method, X)
             return lazy
         takes_scores = method == "inverse_transform"
-        X = _input.check_rows(X) if takes_scores else _input.check_queries(self, X)
+        X = _input.check_scores(self, X) if takes_scores else _input.check_queries(self, X)
         return self._compute(method, X)
 
     def _compute(self, method: str, X: Any, *more: Any) -> Array:

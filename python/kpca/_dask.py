@@ -1,16 +1,20 @@
-"""Dask arrays: a Nyström fit as a tree of sums, and lazy row-wise methods."""
+"""Dask arrays and frames: a Nyström fit as a tree of sums, and lazy row-wise methods."""
 
 import copy
+from contextlib import suppress
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
+import dask.array as da
 import numpy as np
 import scipy.sparse
 from dask.base import compute
 from dask.delayed import delayed
 
 from . import _input, _kpca
+from ._errors import ComputationError
 from ._runtime import run
+from ._threads import refresh_limit
 
 if TYPE_CHECKING:
     from ._base import BaseKernelPCA
@@ -28,17 +32,17 @@ def fit(estimator: "BaseKernelPCA", X: Any) -> _kpca.Model:
         X = X.copy().compute_chunk_sizes()
     if 0 in X.shape:
         raise ValueError("The input is empty: it needs at least one row and one column.")
-    # An empty chunk would make Dask's variance NaN.
-    X = X.rechunk({0: tuple(size for size in X.chunks[0] if size)})
     starts = accumulate(X.chunks[0], initial=0)
-    chunks = list(zip(X.to_delayed().ravel(), starts, X.chunks[0], strict=False))
+    pieces = zip(X.to_delayed().ravel(), starts, X.chunks[0], strict=False)
+    chunks = [(chunk, start, size) for chunk, start, size in pieces if size]
 
     uses_scale = params["gamma"] == "scale" and params["kernel"] in ("rbf", "poly")
     sample, gamma_sample, variance = compute(
         _gather(chunks, _kpca.landmark_sample(unfitted, X.shape[0])),
         _gather(chunks, _kpca.median_sample(X.shape[0])),
-        # Offsets from one entry give constant data a variance of exactly 0.
-        (X.astype(np.float64) - X[0, 0]).var() if uses_scale else 0.0,
+        delayed(_variance)([delayed(_moments)(chunk) for chunk, _, _ in chunks])
+        if uses_scale
+        else 0.0,
     )
     resolved = unfitted
     if variance > 0:
@@ -57,21 +61,78 @@ def fit(estimator: "BaseKernelPCA", X: Any) -> _kpca.Model:
 
 def apply(estimator: "BaseKernelPCA", method: str, X: Any) -> Any:
     """Return the lazy result of a row-wise method. A later refit does not change it."""
-    X = _whole_rows(X)
     frozen = copy.copy(estimator)
     frozen.verbose = False
-    # One row shows any mismatch now, and tells the shape and dtype of the result.
-    row = np.zeros((1, X.shape[1]), X.dtype)
-    meta = frozen._apply(method, row)
-    shape = {"drop_axis": 1} if meta.ndim == 1 else {"chunks": (X.chunks[0], meta.shape[1:])}
+    rows = _whole_rows(X)
+    _try_out(frozen, method, X, rows)
+    # As in NumPy, the result is float32 only if both the model and the rows are.
+    is_single = frozen._model.result("is_single") and rows.dtype.char == "f"
+    dtype = np.float32 if is_single else np.float64
+    if method in ("reconstruction_error", "hotelling_t2"):
+        empty, shape = np.empty(0, dtype), dict[str, Any](drop_axis=1)
+    else:
+        width = frozen._n_features_out if method == "transform" else frozen.n_features_in_
+        empty, shape = np.empty((0, width), dtype), {"chunks": (rows.chunks[0], (width,))}
     shared = delayed(frozen, traverse=False)
-    return X.map_blocks(_apply_block, shared, method, meta[:0], meta=meta[:0], **shape)
+    return rows.map_blocks(_apply_block, shared, method, empty, meta=empty, **shape)
+
+
+def _try_out(estimator: "BaseKernelPCA", method: str, X: Any, rows: Any) -> None:
+    """Raise now what does not depend on the values: wrong names or width, or no such method."""
+    trial = np.zeros((1, rows.shape[1])) if isinstance(X, da.Array) else X._meta_nonempty
+    check = _input.check_scores if method == "inverse_transform" else _input.check_queries
+    zeros = np.zeros(check(estimator, trial).shape)
+    # A kernel need not be defined at zero, and a user's function is given only the user's rows.
+    if getattr(estimator, "_callable", None) is None:
+        with suppress(ComputationError):
+            estimator._compute(method, zeros)
 
 
 def _whole_rows(X: Any) -> Any:
+    """Return a Dask array that is cut only between rows."""
+    if not isinstance(X, da.Array):
+        dtype = _input.check_rows(X._meta_nonempty).dtype
+        parts = (delayed(_values)(part, X._meta, dtype) for part in X.to_delayed())
+        shape = (np.nan, len(X.columns))
+        return da.concatenate([da.from_delayed(part, shape, dtype) for part in parts])
     if X.ndim != 2:
         raise ValueError(f"Expected a 2D array, but this Dask array has {X.ndim} dimensions.")
     return X if X.numblocks[1] == 1 else X.rechunk({1: -1})
+
+
+def _values(part: Any, header: Any, dtype: Any) -> Any:
+    if not len(part):
+        return np.empty((0, header.shape[1]), dtype)
+    # Dask does not hold a partition to the columns that its frame declares.
+    _input.require_names(part, _input.names_of(header))
+    return _input.check_rows(part).astype(dtype, copy=False)
+
+
+def _moments(chunk: Any) -> tuple[float, float, float]:
+    """Return the count, mean and sum of squared deviations of all entries, unstored zeros too."""
+    chunk = _input.check_rows(chunk)
+    count = float(chunk.shape[0]) * chunk.shape[1]
+    if scipy.sparse.issparse(chunk):
+        chunk = chunk.copy()
+        chunk.sum_duplicates()
+        chunk = chunk.data
+    values = chunk.astype(np.float64).ravel(order="K")
+    zeros = count - values.size
+    # Offsets from one entry give constant data a variance of exactly 0.
+    anchor = 0.0 if zeros else values[0]
+    with np.errstate(all="ignore"):
+        values -= anchor
+        mean = values.sum() / count
+        values -= mean
+        return count, anchor + mean, np.square(values, out=values).sum() + zeros * mean**2
+
+
+def _variance(moments: list[tuple[float, float, float]]) -> float:
+    counts, means, squares = np.transpose(moments)
+    with np.errstate(all="ignore"):
+        offsets = means - means[0]
+        between = counts @ (offsets - np.average(offsets, weights=counts)) ** 2
+        return float((squares.sum() + between) / counts.sum())
 
 
 def _gather(chunks: list[tuple[Any, int, int]], rows: list[int]) -> Any:
@@ -91,11 +152,13 @@ def _take(chunk: Any, start: int, rows: Any) -> Any:
 
 
 def _stack(parts: list[Any]) -> Any:
-    is_sparse = scipy.sparse.issparse(parts[0])
-    return scipy.sparse.vstack(parts, format="csr") if is_sparse else np.concatenate(parts)
+    if any(map(scipy.sparse.issparse, parts)):
+        return scipy.sparse.vstack([scipy.sparse.csr_matrix(part) for part in parts], format="csr")
+    return np.concatenate(parts)
 
 
 def _sum(span: bytes, chunk: Any, n_jobs: int | None) -> bytes:
+    refresh_limit()
     return _kpca.sum_rows(span, _input.to_extension(_input.check_rows(chunk)), (n_jobs, None))
 
 
@@ -109,4 +172,6 @@ def _compute(task: Any, *, verbose: bool) -> Any:
 
 
 def _apply_block(block: Any, estimator: "BaseKernelPCA", method: str, empty: Any) -> Any:
-    return estimator._compute(method, _input.check_rows(block)) if block.shape[0] else empty
+    if not block.shape[0]:
+        return empty
+    return estimator._compute(method, _input.check_rows(block)).astype(empty.dtype, copy=False)

@@ -27,14 +27,17 @@ def _options(X: Any) -> dict[str, Any]:
 
 def check_rows(X: Any) -> Any:
     """Return a float array or CSR matrix."""
-    return X if _is_plain(X) else check_array(X, **_options(X))
+    if _is_plain(X):
+        return X
+    X = _in_memory(X)
+    return check_array(X, **_options(X))
 
 
 def check_training(estimator: Any, X: Any) -> tuple[Any, NDArray[Any] | None]:
     """Return the checked rows and their feature names, leaving the estimator alone."""
     if _is_plain(X):
         return X, None
-    notes = BaseEstimator()
+    notes, X = BaseEstimator(), _in_memory(X)
     X = validate_data(notes, X, estimator=estimator, **_options(X))
     return X, getattr(notes, "feature_names_in_", None)
 
@@ -46,8 +49,44 @@ def check_queries(estimator: Any, X: Any) -> Any:
     if is_plain and fits and not hasattr(estimator, "feature_names_in_"):
         return X
     # scikit-learn reports a NaN before a wrong width.
+    X = _in_memory(X)
     options = _options(X) | {"ensure_all_finite": not fits}
     return validate_data(estimator, X, reset=False, **options)
+
+
+def check_scores(estimator: Any, X: Any) -> Any:
+    """Return checked scores. A frame may have any names, but not the estimator's out of order."""
+    if hasattr(X, "columns"):
+        names = estimator.get_feature_names_out()
+        if set(X.columns) == set(names):
+            require_names(X, names)
+    return check_rows(X)
+
+
+def names_of(X: Any) -> NDArray[Any] | None:
+    """Return the feature names that a fit on X records, without reading its rows."""
+    if not hasattr(X, "columns"):
+        return None
+    notes = BaseEstimator()
+    validate_data(notes, _header(X), skip_check_array=True)
+    return getattr(notes, "feature_names_in_", None)
+
+
+def require_names(X: Any, names: NDArray[Any] | None) -> None:
+    """Raise what `transform` would, if X has feature names and they are not these."""
+    if names is not None and names_of(X) is not None:
+        notes = BaseEstimator()
+        notes.feature_names_in_ = names
+        validate_data(notes, _header(X), reset=False, skip_check_array=True)
+
+
+def _header(X: Any) -> Any:
+    return X._meta if is_dask(X) else X
+
+
+def _in_memory(X: Any) -> Any:
+    """NumPy's own conversion would lose a Dask frame's names, and fail on sparse chunks."""
+    return X.compute() if is_dask(X) else X
 
 
 def to_extension(X: Any) -> Any:
@@ -66,7 +105,7 @@ def from_extension(rows: Any) -> Any:
     return scipy.sparse.csr_matrix((data, indices, indptr), shape=(len(indptr) - 1, width))
 
 
-def is_dask_array(X: Any) -> bool:
-    """Tell without importing Dask."""
-    module = sys.modules.get("dask.array")
-    return module is not None and isinstance(X, module.Array)
+def is_dask(X: Any) -> bool:
+    """Tell a Dask array or frame, without importing Dask."""
+    array, frame = sys.modules.get("dask.array"), sys.modules.get("dask.dataframe")
+    return isinstance(X, (getattr(array, "Array", ()), getattr(frame, "DataFrame", ())))

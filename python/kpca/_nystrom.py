@@ -36,7 +36,7 @@ class NystromKernelPCA(BaseKernelPCA):
     n_landmarks : int, default=1000
         The number of landmarks to choose. With fewer rows, every row is one.
     landmarks : array-like of shape (n_landmarks, n_features) or None, default=None
-        Landmarks to use instead of chosen ones.
+        Landmarks to use instead of chosen ones. A frame must have the columns of X, in order.
     alpha : float, default=1.0
         The ridge penalty of the learned inverse.
     fit_inverse_transform : bool, default=False
@@ -130,6 +130,7 @@ class NystromKernelPCA(BaseKernelPCA):
             X, names = _input.check_training(self, X)
         else:
             X, names = _input.check_queries(self, X), getattr(self, "feature_names_in_", None)
+        _input.require_names(self.landmarks, names)
         rows = _input.to_extension(X)
         self._adopt(run(self, lambda call: settings.partial_fit(earlier, rows, call)), names)
         return self
@@ -155,9 +156,11 @@ class NystromKernelPCA(BaseKernelPCA):
         return Model.nystrom(params, params["n_landmarks"], landmarks)
 
     def _fit(self, X: Any, *, with_scores: bool) -> Any:
-        if not _input.is_dask_array(X):
+        names = _input.names_of(X)
+        _input.require_names(self.landmarks, names)
+        if not _input.is_dask(X):
             return super()._fit(X, with_scores=with_scores)
         from . import _dask
 
-        self._adopt(_dask.fit(self, X), None)
+        self._adopt(_dask.fit(self, X), names)
         return self._apply("transform", X) if with_scores else None
