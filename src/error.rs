@@ -88,6 +88,14 @@ impl Error {
         Err(Self::parameter(name, format!("it must be {rule}, but is {value}")))
     }
 
+    pub(crate) fn distance_matrix() -> Self {
+        Self::InvalidInput(
+            "the centred kernel matrix has a negative trace. Is it a distance matrix? A kernel \
+             measures similarity: use PCoA(metric=\"precomputed\"), or pass exp(-gamma * D**2)"
+                .into(),
+        )
+    }
+
     pub(crate) fn overflow() -> Self {
         Self::Computation(
             "overflow in the kernel, or a fractional power of a negative number; \

@@ -5,17 +5,16 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use ndarray::{Array1, Array2};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 use crate::data::{Input, Rows};
 use crate::eigen::Components;
 use crate::error::{Error, Result};
 use crate::kernel::{Gamma, KernelType};
 use crate::linalg::Mat;
-use crate::model::{Model, Warning, narrow_matrix};
+use crate::model::{Model, narrow_matrix};
 use crate::parallel::{Context, Monitor, Progress};
 use crate::real::Real;
+use crate::report::{Report, Warning};
 
 /// A Kernel PCA estimator. Use it as [`KernelPCA`](crate::KernelPCA) or
 /// [`NystromKernelPCA`](crate::NystromKernelPCA).
@@ -25,12 +24,13 @@ use crate::real::Real;
 pub struct Estimator<M> {
     pub(crate) state: State<M>,
     pub(crate) warnings: Vec<Warning>,
+    report: Option<Report>,
     threads: Option<usize>,
     monitor: Option<Monitor>,
 }
 
 /// The part of an estimator that is saved.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct State<M> {
     pub settings: Settings,
     pub method: M,
@@ -40,7 +40,7 @@ pub struct State<M> {
     pub python_params: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct Settings {
     pub kernel: KernelType,
     pub components: Components,
@@ -54,12 +54,11 @@ pub struct Fitted {
     /// The training rows' scores, where the fit has them anyway.
     pub scores: Option<Mat<f64>>,
     pub warnings: Vec<Warning>,
+    pub report: Report,
 }
 
 /// A way to fit. It cannot be named outside the crate.
-pub trait Method:
-    Clone + Default + fmt::Debug + Serialize + DeserializeOwned + Send + Sync
-{
+pub trait Method: Clone + Default + fmt::Debug + Send + Sync {
     /// The estimator's name, which also marks its files.
     const NAME: &'static str;
 
@@ -68,12 +67,13 @@ pub trait Method:
     /// Whether this method could have made the model.
     fn owns(model: &Model) -> bool;
 
+    /// `rows` have not been checked for values that are not finite.
     fn fit(&self, context: &Context, settings: &Settings, rows: &Rows<'_>) -> Result<Fitted>;
 }
 
 impl Settings {
     pub fn validate(&self) -> Result<()> {
-        self.kernel.validate()?;
+        self.kernel.function().map_or(Ok(()), |kernel| kernel.map.validate())?;
         if let Some(alpha) = self.inverse_alpha {
             Error::check(
                 "alpha",
@@ -81,7 +81,7 @@ impl Settings {
                 alpha >= 0.0 && alpha.is_finite(),
                 "finite and at least 0",
             )?;
-            if self.kernel == KernelType::Precomputed {
+            if self.kernel.function().is_none() {
                 // Worded as in scikit-learn, because programs match on it.
                 let reason = "Cannot fit_inverse_transform with a precomputed kernel";
                 return Err(Error::parameter("fit_inverse_transform", reason));
@@ -151,7 +151,7 @@ impl<M: Method> Estimator<M> {
     }
 
     pub(crate) fn from_state(state: State<M>) -> Self {
-        Self { state, warnings: Vec::new(), threads: None, monitor: None }
+        Self { state, warnings: Vec::new(), report: None, threads: None, monitor: None }
     }
 
     fn validated(self) -> Result<Self> {
@@ -217,12 +217,12 @@ impl<M: Method> Estimator<M> {
 impl<M: Method> Estimator<M> {
     /// Fits to the rows of `x`, replacing any earlier fit.
     pub fn fit<X: Input + ?Sized>(&mut self, x: &X) -> Result<&mut Self> {
-        self.fit_rows(&self.context(), &x.as_rows()?).map(|()| self)
+        self.fit_rows(&self.context(), &x.unchecked_rows()).map(|()| self)
     }
 
     /// Fits to the rows of `x` and returns their scores, for less work than two calls.
     pub fn fit_transform<X: Input + ?Sized>(&mut self, x: &X) -> Result<Array2<X::Element>> {
-        self.fit_transform_rows(&self.context(), &x.as_rows()?)
+        self.fit_transform_rows(&self.context(), &x.unchecked_rows())
     }
 
     /// The scores of the rows of `x`: one column for each component.
@@ -249,7 +249,7 @@ impl<M: Method> Estimator<M> {
 
     /// Each row's squared distance, in feature space, from its projection.
     pub fn reconstruction_error<X: Input + ?Sized>(&self, x: &X) -> Result<Array1<X::Element>> {
-        self.model()?.reconstruction_error(&self.context(), &x.as_rows()?, None)
+        self.model()?.reconstruction_error(&self.context(), &x.as_rows()?)
     }
 
     /// Each row's Σ score²/variance over the components that are not null.
@@ -265,6 +265,7 @@ impl<M: Method> Estimator<M> {
 
     fn fitted(&self, context: &Context, rows: &Rows<'_>) -> Result<Fitted> {
         self.validate()?;
+        rows.require_entries()?;
         self.state.settings.require_rows(rows.len())?;
         self.state.method.fit(context, &self.state.settings, rows)
     }
@@ -292,6 +293,7 @@ impl<M: Method> Estimator<M> {
     pub(crate) fn adopt(&mut self, fitted: Fitted, feature_names: Option<Vec<String>>) {
         self.state.model = Some(Arc::new(fitted.model));
         (self.state.feature_names, self.warnings) = (feature_names, fitted.warnings);
+        self.report = Some(fitted.report);
     }
 
     pub(crate) fn model(&self) -> Result<&Model> {
@@ -316,7 +318,7 @@ impl<M: Method> Estimator<M> {
 
     /// The γ that the fit used, if its kernel has one.
     pub fn get_gamma(&self) -> Option<f64> {
-        self.model().ok()?.space.kernel.gamma()
+        self.model().ok()?.gamma()
     }
 
     /// The number of training rows.
@@ -347,6 +349,18 @@ impl<M: Method> Estimator<M> {
     /// λ over the trace of the centred kernel matrix.
     pub fn get_explained_variance_ratio(&self) -> Option<Array1<f64>> {
         self.model().ok().map(Model::explained_variance_ratio)
+    }
+
+    /// The unit axes of the linear kernel, as `n_components` x `n_features`; zeros for a null one.
+    pub fn get_components(&self) -> Option<Array2<f64>> {
+        let (model, context) = (self.model().ok()?, self.context());
+        let axes = model.input_axes(&context).ok()??;
+        narrow_matrix(&context, axes.subcols(0, model.n_components()).transpose()).ok()
+    }
+
+    /// How the latest fit ran. Not saved.
+    pub fn get_report(&self) -> Option<Report> {
+        self.report
     }
 
     /// What the latest fit had to say. Not saved.

@@ -16,6 +16,7 @@
 //! # Ok::<(), kpca::Error>(())
 //! ```
 
+mod accuracy;
 #[cfg(feature = "python")]
 mod bindings;
 mod data;
@@ -32,21 +33,28 @@ mod model;
 mod nystrom;
 mod parallel;
 mod persist;
+mod plan;
+mod prices;
 mod real;
+mod report;
+mod simd;
+mod source;
 #[doc(hidden)]
 pub mod steps;
 mod traits;
 mod tuning;
 
+pub use accuracy::Precision;
 pub use data::{CsrMatrix, Element, Input};
 pub use eigen::Components;
 pub use error::{Error, Result};
 pub use estimator::Estimator;
-pub use exact::{EigenSolver, Exact, KernelPCA};
+pub use exact::{Exact, KernelPCA};
 pub use kernel::{Gamma, KernelType};
-pub use model::Warning;
 pub use nystrom::{Nystrom, NystromKernelPCA};
 pub use parallel::Progress;
+pub use plan::{EigenSolver, Route};
+pub use report::{Report, Warning};
 pub use traits::{Fit, FitTransform, Transform};
 
 /// Runs the manual's Rust example as a test.

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use kpca::{
     Components, CsrMatrix, EigenSolver, Error, Fit, FitTransform, Gamma, KernelPCA, KernelType,
-    NystromKernelPCA, Transform,
+    NystromKernelPCA, Precision, Route, Transform, Warning,
 };
 use ndarray::{Array2, ArrayRef2, Axis, array, s};
 
@@ -172,4 +172,57 @@ fn a_monitor_can_cancel() {
         KernelPCA::default().with_cache_size(0.0).with_monitor(|_| ControlFlow::Break(()));
     assert!(matches!(model.fit(&rows(100_000, 4)), Err(Error::Cancelled)));
     assert!(model.get_eigenvalues().is_none());
+}
+
+#[test]
+fn the_report_names_the_route_and_a_tolerance_saves_passes() {
+    let (x, model) = (
+        rows(600, 150),
+        KernelPCA::new(rbf(1e-6), 4).unwrap().with_eigen_solver(EigenSolver::Lanczos),
+    );
+    assert!(model.get_report().is_none());
+    let [full, rough] =
+        [0.0, 1e-2].map(|tol| model.clone().with_tol(tol).fit(&x).unwrap().get_report().unwrap());
+    assert_eq!((full.route, full.precision), (Route::Lanczos, Precision::Double));
+    assert_eq!((full.route.name(), full.precision.name()), ("lanczos", "float64"));
+    assert!(full.residual < 2e-9 && rough.residual < 2e-2 && rough.passes < full.passes);
+}
+
+#[test]
+fn a_linear_model_has_its_axes_and_fills_gaps_along_them() {
+    let x = Array2::from_shape_fn((20, 2), |(i, j)| i as f64 * [3.0, 4.0][j]);
+    let mut model = KernelPCA::new(KernelType::Linear, 2).unwrap().with_remove_zero_eig(true);
+    model.fit(&x).unwrap();
+    assert_close(&model.get_components().unwrap().abs(), &array![[0.6, 0.8]], 1e-12);
+    assert_close(&model.impute(&array![[f64::NAN, 2.0]]).unwrap(), &array![[1.5, 2.0]], 1e-9);
+    assert_close(&model.denoise(&array![[4.0, -3.0]]).unwrap(), &array![[0.0, 0.0]], 1e-9);
+    assert!((model.get_explained_variance().unwrap()[0] - 25.0 * 35.0).abs() < 1e-9);
+    let sensitivity = array![[0.36 * 9.0, 0.64 * 16.0]] * 33.25;
+    assert_close(&model.feature_sensitivity(&x).unwrap(), &sensitivity, 1e-9);
+    assert!(model.get_feature_names().is_none());
+    assert!(KernelPCA::default().fit(&x).unwrap().get_components().is_none());
+}
+
+#[test]
+fn a_learned_inverse_serves_a_kernel_with_none_of_its_own() {
+    let (x, kernel) = (rows(60, 2), KernelType::Poly { degree: 2, gamma: Gamma::Auto, coef0: 1.0 });
+    let mut model = KernelPCA::new(kernel, 5).unwrap();
+    assert!(matches!(model.fit(&x).unwrap().denoise(&x), Err(Error::NoInverse)));
+    assert_close(&model.with_learned_inverse(1e-6).fit(&x).unwrap().denoise(&x).unwrap(), &x, 1e-4);
+}
+
+#[test]
+fn landmarks_follow_their_count_and_seed_but_not_the_threads() {
+    let (x, model) = (rows(500, 3), NystromKernelPCA::default().with_n_landmarks(12));
+    let landmarks = |mut model: NystromKernelPCA| model.fit(&x).unwrap().get_landmarks().unwrap();
+    assert_eq!(landmarks(model.clone()).dim(), (12, 3));
+    assert_close(&landmarks(model.clone().with_threads(1)), &landmarks(model.clone()), 1e-12);
+    assert_ne!(landmarks(model.clone().with_seed(1)), landmarks(model.clone()));
+    assert!(model.clone().fit(&x).unwrap().get_approximation_error().unwrap() < 0.05);
+}
+
+#[test]
+fn a_kernel_that_is_too_narrow_leaves_a_warning() {
+    let mut model = KernelPCA::new(rbf(1e6), 2).unwrap();
+    assert_eq!(model.fit(&rows(30, 4)).unwrap().get_warnings(), [Warning::GammaTooLarge(1e6)]);
 }

@@ -49,6 +49,20 @@ fn version_1_files_from_python_give_their_recorded_scores() {
 }
 
 #[test]
+fn version_1_serde_output_is_still_read() {
+    for path in fixtures().iter().filter(|path| !path.to_string_lossy().contains("nystrom")) {
+        // That output is a file's payload, after the estimator's name.
+        let file = std::fs::read(path).unwrap();
+        let (_, state) = postcard::take_from_bytes::<&str>(&file[exercise::HEADER_LEN..]).unwrap();
+        let model: KernelPCA = postcard::from_bytes(state).unwrap();
+        assert_eq!(
+            model.to_bytes().unwrap(),
+            KernelPCA::from_bytes(&file).unwrap().to_bytes().unwrap()
+        );
+    }
+}
+
+#[test]
 fn a_saved_model_gives_the_same_bits() {
     let ((model, x), folder) = (small_model(), tempfile::tempdir().unwrap());
     let path = folder.path().join("model.bin");

@@ -89,6 +89,9 @@ class Oracle:
         floor = 1e-4 if model.eigenvalues_.dtype == np.float32 else 2e-12
         bounds = (relative * np.abs(values) + 2 * self.noise) / self.radius + floor
         assert np.all(residuals <= bounds), (residuals / bounds).max()
+        if model.eigenvalues_.dtype == np.float64:
+            reported = model.fit_report_["residual"] * values + 2 * self.noise
+            assert np.all((residuals <= reported / self.radius + 1e-14)[values > 0])
 
     def check(self, model, scores):
         """Assert the documented accuracy of a fit and of its training scores."""
@@ -114,9 +117,10 @@ class Oracle:
             assert np.abs(found - column).max() <= score_bound * np.abs(column).max(), j
 
 
-def fit_and_check(X, k, kernel, solver="auto", oracle=None, cache_size=None, **params):
+def fit_and_check(X, k, kernel, solver="auto", oracle=None, cache_size=None, route=None, **params):
     """Fit, and assert every promise about accuracy. Returns the model."""
     model = KernelPCA(k, kernel=kernel, eigen_solver=solver, cache_size=cache_size, **params)
+    model._route = route
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "the kernel is not positive|gamma=.* is too large")
         scores = model.fit_transform(X)

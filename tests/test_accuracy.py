@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.sparse
-from kpca import ComputationError, KernelPCA
+from kpca import ComputationError, KernelPCA, _kpca
 from oracle import KERNELS, SOLVERS, Oracle, fit_and_check, gaussian
 from scipy.spatial.distance import pdist
 from sklearn.datasets import make_circles
@@ -34,6 +34,8 @@ def test_each_kernel_and_solver_matches_lapack(spectrum, kernel, solver):
 
 @pytest.mark.parametrize("level", ["baseline", "sse4.2", "avx2", "avx512"])
 def test_each_simd_level_matches_lapack(level):
+    if level not in _kpca.simd_levels():
+        pytest.skip(f"this CPU has no {level}")
     program = """
 from oracle import *
 for kernel in ("poly", "rbf", "sigmoid"):

@@ -90,7 +90,7 @@ def test_the_refusal_says_why(path):
     whole = path.read_bytes()
     for contents, reason in [
         (b"x,y\n1,2\n" * 9, "not a kpca model"),
-        (whole[:8] + b"\2" + whole[9:], "newer"),
+        (whole[:8] + b"\3" + whole[9:], "newer"),
         (whole[:-1], "cut short"),
         (whole + b"\0", "damaged"),
     ]:

@@ -29,7 +29,9 @@ def cluster():
 
 
 def printed(program, **env):
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("OMP_")}
+    # An earlier test's Dask cluster leaves its workers' variables here.
+    stale = ("OMP_", "MKL_NUM", "OPENBLAS_NUM", "MALLOC_TRIM", "PYTHONHASHSEED")
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(stale)}
     command = [sys.executable, "-c", TOOLS + program]
     done = subprocess.run(command, env=inherited | env, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr

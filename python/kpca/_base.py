@@ -12,34 +12,31 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from . import _input
+from . import _input, _kernels, _methods
+from ._callable import CallableKernel, migrate
 from ._input import Array
 from ._kpca import Model
 from ._runtime import run
 from ._score import hidden_entry_error
+from ._sklearn import Estimator, Interval, RealNotInt, StrOptions
 
 Self = TypeVar("Self", bound="BaseKernelPCA")
-_SCALARS = frozenset({type(None), bool, int, float, str})
-#: Sets of parameters that passed scikit-learn's checks, which take longer than a small fit.
-_checked: set[tuple[Any, ...]] = set()
 
 
 def _can_denoise(estimator: "BaseKernelPCA") -> bool:
-    if hasattr(estimator, "_model"):
-        can_denoise = estimator._model.result("can_denoise")
-    else:
-        can_denoise = estimator.kernel in ("linear", "rbf") or estimator.fit_inverse_transform
+    model = getattr(estimator, "_model", None)
+    is_learned = model.has_learned_inverse if model else estimator.fit_inverse_transform
+    can_denoise = is_learned or _kernels.has((model or estimator).kernel, "has_own_inverse")
     if not can_denoise:
         raise AttributeError("It needs the linear or rbf kernel, or fit_inverse_transform=True.")
     return True
 
 
-class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """The methods of both estimators.
 
     The fit lives in ``_model``, which is replaced whole or not at all. Fitted arrays are copied
@@ -70,6 +67,7 @@ class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         "verbose": ["verbose"],
     }
     _model: Model
+    _callable: CallableKernel | None = None
 
     def fit(self: Self, X: Any, y: Any = None) -> Self:
         """Fit the components to the rows of X.
@@ -115,7 +113,7 @@ class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         ndarray of shape (n_rows, n_components)
             A lazy Dask array if X is a Dask array or frame.
         """
-        return self._apply("transform", X)
+        return self._apply(_methods.TRANSFORM, X)
 
     def inverse_transform(self, X: Any) -> Array:
         """Find rows in input space that have these scores.
@@ -131,7 +129,7 @@ class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         -------
         ndarray of shape (n_rows, n_features)
         """
-        return self._apply("inverse_transform", X)
+        return self._apply(_methods.INVERSE_TRANSFORM, X)
 
     def denoise(self, X: Any) -> Array:
         """Project rows onto the components and bring them back to input space.
@@ -148,7 +146,7 @@ class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         -------
         ndarray of shape (n_rows, n_features)
         """
-        return self._apply("denoise", X)
+        return self._apply(_methods.DENOISE, X)
 
     @available_if(_can_denoise)
     def impute(self, X: Any) -> Array:
@@ -163,7 +161,7 @@ class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         ndarray of shape (n_rows, n_features)
             The other entries are those of X.
         """
-        return self._apply("impute", X)
+        return self._apply(_methods.IMPUTE, X)
 
     @available_if(_can_denoise)
     def score(self, X: Any, y: Any = None) -> float:
@@ -182,8 +180,8 @@ class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         float
         """
         self._fitted()
-        rows = _input.check_queries(self, X.compute() if _input.is_dask_array(X) else X)
-        return -hidden_entry_error(lambda gaps: self._compute("impute", gaps), rows)
+        rows = _input.check_queries(self, X)
+        return -hidden_entry_error(lambda gaps: self._compute(Model.impute, gaps), rows)
 
     def reconstruction_error(self, X: Any) -> Array:
         """Return each row's squared distance, in feature space, from its projection (SPE).
@@ -196,7 +194,7 @@ class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         -------
         ndarray of shape (n_rows,)
         """
-        return self._apply("reconstruction_error", X)
+        return self._apply(_methods.RECONSTRUCTION_ERROR, X)
 
     def hotelling_t2(self, X: Any) -> Array:
         """Return each row's sum of score²/variance over the components that are not null.
@@ -209,7 +207,7 @@ class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         -------
         ndarray of shape (n_rows,)
         """
-        return self._apply("hotelling_t2", X)
+        return self._apply(_methods.HOTELLING_T2, X)
 
     def feature_sensitivity(self, X: Any) -> Array:
         """Return Var(x_f) · mean((∂z_c/∂x_f)²) over the rows of X.
@@ -224,7 +222,8 @@ class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         -------
         ndarray of shape (n_components, n_features)
         """
-        return self._apply("feature_sensitivity", X.compute() if _input.is_dask(X) else X)
+        self._fitted()
+        return self._compute(Model.feature_sensitivity, _input.check_queries(self, X))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to a file, for `kpca.load` or the Rust crate.
@@ -238,14 +237,13 @@ class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         """
         model = self._fitted()
         params = self.get_params(deep=False)
-        if callable(params["kernel"]) or getattr(self, "_callable", None):
+        if callable(params["kernel"]) or self._callable:
             raise ValueError("A model file cannot hold a callable kernel; use pickle instead.")
         # The file keeps what JSON cannot: the landmarks, and the seed drawn from a RandomState.
         params.pop("landmarks", None)
         if isinstance(self.random_state, np.random.RandomState):
             del params["random_state"]
-        output = getattr(self, "_sklearn_output_config", {}).get("transform")
-        record = {"params": params, "gamma": self.gamma_, "output": output}
+        record = {"params": params, "gamma": self.gamma_, "output": self._output_container()}
         names = getattr(self, "feature_names_in_", None)
         text = json.dumps(record, default=lambda value: np.asarray(value).tolist())
         model.save(path, None if names is None else list(names), text)
@@ -253,34 +251,52 @@ class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     @cached_property
     def eigenvalues_(self) -> Array:
         """The eigenvalues of the centred kernel matrix, in descending order."""
-        return self._array("eigenvalues")
+        return self._array(Model.eigenvalues)
 
     @cached_property
     def explained_variance_(self) -> Array:
         """The variance of each component's scores: eigenvalue/(n_samples − 1)."""
-        return self._array("explained_variance")
+        return self._array(Model.explained_variance)
 
     @cached_property
     def explained_variance_ratio_(self) -> Array:
         """Each eigenvalue over the trace of the centred kernel matrix."""
-        return self._array("explained_variance_ratio")
+        return self._array(Model.explained_variance_ratio)
 
     @cached_property
     def dual_coef_(self) -> Array:
         """The coefficients of the learned inverse, which maps to X minus its mean."""
-        return self._array("inverse_coefficients")
+        return self._array(Model.inverse_coefficients)
 
     @cached_property
     def X_transformed_fit_(self) -> Array:
         """The scores that the learned inverse was fitted on."""
-        return self._array("inverse_scores")
+        return self._array(Model.inverse_scores)
+
+    @cached_property
+    def components_(self) -> Array:
+        """The linear kernel's unit axes, one to a row, as in ``PCA``."""
+        return self._array(Model.components)
+
+    @property
+    def n_components_(self) -> int:
+        """The number of components."""
+        return self._fitted().n_components
+
+    @property
+    def fit_report_(self) -> dict[str, Any]:
+        """How the fit ran: its ``route``, ``precision``, ``passes`` and ``residual``. Not saved."""
+        report = self._fitted().report()
+        if report is None:
+            raise AttributeError("A fit's report is not saved, so a loaded model has none.")
+        return report
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.pairwise = _kernels.has(self.kernel, "is_matrix")
         tags.input_tags.sparse = not tags.input_tags.pairwise
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
@@ -289,13 +305,13 @@ class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         state = super().__getstate__()
         return {name: value for name, value in state.items() if not self._is_copied_out(name)}
 
-    def _get_fitted_attr_html(self, *args: Any, **kwargs: Any) -> Any:
-        # scikit-learn's repr reads every fitted array, so a passing twin takes the copies.
-        return super(BaseKernelPCA, copy.copy(self))._get_fitted_attr_html(*args, **kwargs)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        migrate(state)
+        super().__setstate__(state)
 
     @property
     def _n_features_out(self) -> int:
-        return int(self._fitted().result("n_components"))
+        return self.n_components_
 
     def _is_copied_out(self, name: str) -> bool:
         return name.endswith("_") and isinstance(getattr(type(self), name, None), cached_property)
@@ -305,27 +321,23 @@ class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             check_is_fitted(self)
         return self._model
 
-    def _array(self, name: str) -> Array:
+    def _array(self, copy_out: Callable[[Model], Any]) -> Array:
         model = self._fitted()
-        value = _input.from_extension(model.result(name))
+        value = _input.from_extension(copy_out(model))
         if value is None:
+            name = copy_out.__name__.replace("_", " ")
             raise AttributeError(f"This {type(self).__name__} was fitted without {name}.")
         # Variances are squares, and can be too small for float32 where the scores are not.
         is_tiny = value.ndim == 1 and np.any((value != 0) & (abs(value) < np.finfo("f4").tiny))
-        is_single = model.result("is_single") and not is_tiny
+        is_single = model.is_single and not is_tiny
         array: Array = value.astype(np.float32) if is_single else value
         return array
 
     def _checked_params(self) -> dict[str, Any]:
-        """Return the parameters, with a seed in place of a RandomState."""
-        params = {name: getattr(self, name) for name in self._parameter_constraints}
-        types = tuple(map(type, params.values()))
-        key = (type(self), types, *params.values()) if _SCALARS.issuperset(types) else ()
-        if not key or key not in _checked:
-            self._validate_params()
-            if len(_checked) > 1000:
-                _checked.clear()
-            _checked.add(key)
+        """Return the parameters, with a seed in place of a RandomState, and a kernel's name."""
+        params = self._valid_params()
+        if callable(self.kernel):
+            params["kernel"] = "callable"
         if isinstance(self.random_state, np.random.RandomState):
             # The RandomState itself advances only when the fit is adopted.
             params["random_state"] = copy.deepcopy(self.random_state).randint(2**31)
@@ -334,28 +346,33 @@ class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     def _unfitted(self, params: dict[str, Any]) -> Model:
         raise NotImplementedError
 
+    def _function(self) -> CallableKernel | None:
+        """Return the callable kernel of the next fit."""
+        return CallableKernel(self.kernel, self.kernel_params) if callable(self.kernel) else None
+
     def _fit(self, X: Any, *, with_scores: bool) -> Any:
-        unfitted = self._unfitted(self._checked_params())
+        unfitted, function = self._unfitted(self._checked_params()), self._function()
         X, names = _input.check_training(self, X)
-        model, scores = self._fit_rows(unfitted, X, with_scores=with_scores)
-        self._adopt(model, names)
+        rows, scores = _input.to_extension(X), None
+        if with_scores:
+            model, scores = run(self, lambda call: unfitted.fit_transform(rows, call), function)
+        else:
+            model = run(self, lambda call: unfitted.fit(rows, call), function)
+        self._adopt(model, names, function)
         return scores
 
-    def _fit_rows(self, unfitted: Model, X: Any, *, with_scores: bool) -> tuple[Model, Any]:
-        rows = _input.to_extension(X)
-        if with_scores:
-            return run(self, lambda call: unfitted.fit_transform(rows, call))
-        return run(self, lambda call: unfitted.fit(rows, call)), None
-
-    def _adopt(self, model: Model, names: NDArray[Any] | None, **more: Any) -> None:
+    def _adopt(
+        self, model: Model, names: NDArray[Any] | None, function: CallableKernel | None = None
+    ) -> None:
         """Swap in a new fit. Warnings come first, because they may be raised as errors."""
         for message in model.warnings():
             warnings.warn(message, UserWarning, stacklevel=4)
-        state = {"_model": model, "n_features_in_": model.result("n_features"), **more}
-        state["gamma_"] = model.result("gamma")
-        if state["gamma_"] is None:
-            is_given = isinstance(self.gamma, Real)
-            state["gamma_"] = self.gamma if is_given else 1 / state["n_features_in_"]
+        state: dict[str, Any] = {"_model": model, "n_features_in_": model.n_features}
+        state["gamma_"] = model.gamma
+        if model.gamma is None:
+            state["gamma_"] = self.gamma if isinstance(self.gamma, Real) else 1 / model.n_features
+        if function is not None:
+            state["_callable"] = function
         if names is not None:
             state["feature_names_in_"] = names
         outdated = ("feature_names_in_", "_callable")
@@ -368,19 +385,16 @@ class BaseKernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         if isinstance(self.random_state, np.random.RandomState):
             self.random_state.randint(2**31)
 
-    def _apply(self, method: str, X: Any) -> Array:
+    def _apply(self, method: _methods.Method, X: Any) -> Array:
         self._fitted()
         if _input.is_dask(X):
             from . import _dask
 
             lazy: Array = _dask.apply(self, method, X)
             return lazy
-        takes_scores = method == "inverse_transform"
-        X = _input.check_scores(self, X) if takes_scores else _input.check_queries(self, X)
-        return self._compute(method, X)
+        return self._compute(method.compute, method.check(self, X))
 
-    def _compute(self, method: str, X: Any, *more: Any) -> Array:
+    def _compute(self, compute: Callable[..., Array], X: Any) -> Array:
         """Run one of the model's methods on checked rows."""
-        compute: Callable[..., Array] = getattr(self._model, method)
-        rows = _input.to_extension(X)
-        return run(self, lambda call: compute(rows, call, *more))
+        model, rows = self._model, _input.to_extension(X)
+        return run(self, lambda call: compute(model, rows, call), self._callable)

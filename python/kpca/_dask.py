@@ -3,7 +3,7 @@
 import copy
 from contextlib import suppress
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import dask.array as da
 import numpy as np
@@ -13,17 +13,14 @@ from dask.delayed import delayed
 
 from . import _input, _kpca
 from ._errors import ComputationError
-from ._runtime import run
-from ._threads import refresh_limit
-
-if TYPE_CHECKING:
-    from ._base import BaseKernelPCA
+from ._methods import Method
+from ._runtime import run, run_plainly
 
 #: Sums merged by one task. Each takes 4·m² bytes.
 _FAN_IN = 4
 
 
-def fit(estimator: "BaseKernelPCA", X: Any) -> _kpca.Model:
+def fit(estimator: Any, X: Any) -> _kpca.Model:
     """Fit with the γ and the landmarks that the same rows in memory would give."""
     params = estimator._checked_params()
     unfitted = estimator._unfitted(params)
@@ -36,19 +33,14 @@ def fit(estimator: "BaseKernelPCA", X: Any) -> _kpca.Model:
     pieces = zip(X.to_delayed().ravel(), starts, X.chunks[0], strict=False)
     chunks = [(chunk, start, size) for chunk, start, size in pieces if size]
 
-    uses_scale = params["gamma"] == "scale" and params["kernel"] in ("rbf", "poly")
-    sample, gamma_sample, variance = compute(
+    scaled = chunks if params["gamma"] == "scale" else []
+    sample, gamma_sample, moments = compute(
         _gather(chunks, _kpca.landmark_sample(unfitted, X.shape[0])),
         _gather(chunks, _kpca.median_sample(X.shape[0])),
-        delayed(_variance)([delayed(_moments)(chunk) for chunk, _, _ in chunks])
-        if uses_scale
-        else 0.0,
+        [delayed(_moments)(chunk, estimator.n_jobs) for chunk, _, _ in scaled],
     )
-    resolved = unfitted
-    if variance > 0:
-        resolved = estimator._unfitted(params | {"gamma": 1 / (X.shape[1] * variance)})
     samples = _input.to_extension(sample), _input.to_extension(gamma_sample)
-    span = run(estimator, lambda call: _kpca.choose_span(resolved, *samples, call))
+    span = run(estimator, lambda call: _kpca.choose_span(unfitted, *samples, moments, call), None)
 
     shared = delayed(span, traverse=False)
     parts = [delayed(_sum)(shared, chunk, estimator.n_jobs) for chunk, _, _ in chunks]
@@ -56,36 +48,34 @@ def fit(estimator: "BaseKernelPCA", X: Any) -> _kpca.Model:
         groups = (parts[at : at + _FAN_IN] for at in range(0, len(parts), _FAN_IN))
         parts = [delayed(_kpca.merge_sums)(group) for group in groups]
     sums = _compute(parts[0], verbose=estimator.verbose)
-    return run(estimator, lambda call: _kpca.solve_sums(unfitted, span, sums, call))
+    return run(estimator, lambda call: _kpca.solve_sums(unfitted, span, sums, call), None)
 
 
-def apply(estimator: "BaseKernelPCA", method: str, X: Any) -> Any:
+def apply(estimator: Any, method: Method, X: Any) -> Any:
     """Return the lazy result of a row-wise method. A later refit does not change it."""
     frozen = copy.copy(estimator)
     frozen.verbose = False
     rows = _whole_rows(X)
     _try_out(frozen, method, X, rows)
     # As in NumPy, the result is float32 only if both the model and the rows are.
-    is_single = frozen._model.result("is_single") and rows.dtype.char == "f"
-    dtype = np.float32 if is_single else np.float64
-    if method in ("reconstruction_error", "hotelling_t2"):
-        empty, shape = np.empty(0, dtype), dict[str, Any](drop_axis=1)
-    else:
-        width = frozen._n_features_out if method == "transform" else frozen.n_features_in_
-        empty, shape = np.empty((0, width), dtype), {"chunks": (rows.chunks[0], (width,))}
+    is_single = frozen._model.is_single and rows.dtype.char == "f"
+    row_shape = method.row_shape(frozen._model)
+    empty = np.empty((0, *row_shape), np.float32 if is_single else np.float64)
+    shape: dict[str, Any] = (
+        {"chunks": (rows.chunks[0], row_shape)} if row_shape else {"drop_axis": 1}
+    )
     shared = delayed(frozen, traverse=False)
-    return rows.map_blocks(_apply_block, shared, method, empty, meta=empty, **shape)
+    return rows.map_blocks(_apply_block, shared, method.compute, empty, meta=empty, **shape)
 
 
-def _try_out(estimator: "BaseKernelPCA", method: str, X: Any, rows: Any) -> None:
+def _try_out(estimator: Any, method: Method, X: Any, rows: Any) -> None:
     """Raise now what does not depend on the values: wrong names or width, or no such method."""
     trial = np.zeros((1, rows.shape[1])) if isinstance(X, da.Array) else X._meta_nonempty
-    check = _input.check_scores if method == "inverse_transform" else _input.check_queries
-    zeros = np.zeros(check(estimator, trial).shape)
+    zeros = np.zeros(method.check(estimator, trial).shape)
     # A kernel need not be defined at zero, and a user's function is given only the user's rows.
-    if getattr(estimator, "_callable", None) is None:
+    if estimator._callable is None:
         with suppress(ComputationError):
-            estimator._compute(method, zeros)
+            estimator._compute(method.compute, zeros)
 
 
 def _whole_rows(X: Any) -> Any:
@@ -108,31 +98,9 @@ def _values(part: Any, header: Any, dtype: Any) -> Any:
     return _input.check_rows(part).astype(dtype, copy=False)
 
 
-def _moments(chunk: Any) -> tuple[float, float, float]:
-    """Return the count, mean and sum of squared deviations of all entries, unstored zeros too."""
-    chunk = _input.check_rows(chunk)
-    count = float(chunk.shape[0]) * chunk.shape[1]
-    if scipy.sparse.issparse(chunk):
-        chunk = chunk.copy()
-        chunk.sum_duplicates()
-        chunk = chunk.data
-    values = chunk.astype(np.float64).ravel(order="K")
-    zeros = count - values.size
-    # Offsets from one entry give constant data a variance of exactly 0.
-    anchor = 0.0 if zeros else values[0]
-    with np.errstate(all="ignore"):
-        values -= anchor
-        mean = values.sum() / count
-        values -= mean
-        return count, anchor + mean, np.square(values, out=values).sum() + zeros * mean**2
-
-
-def _variance(moments: list[tuple[float, float, float]]) -> float:
-    counts, means, squares = np.transpose(moments)
-    with np.errstate(all="ignore"):
-        offsets = means - means[0]
-        between = counts @ (offsets - np.average(offsets, weights=counts)) ** 2
-        return float((squares.sum() + between) / counts.sum())
+def _moments(chunk: Any, n_jobs: int | None) -> list[float]:
+    rows = _input.to_extension(_input.check_rows(chunk))
+    return run_plainly(lambda call: _kpca.entry_moments(rows, call), n_jobs)
 
 
 def _gather(chunks: list[tuple[Any, int, int]], rows: list[int]) -> Any:
@@ -158,8 +126,8 @@ def _stack(parts: list[Any]) -> Any:
 
 
 def _sum(span: bytes, chunk: Any, n_jobs: int | None) -> bytes:
-    refresh_limit()
-    return _kpca.sum_rows(span, _input.to_extension(_input.check_rows(chunk)), (n_jobs, None))
+    rows = _input.to_extension(_input.check_rows(chunk))
+    return run_plainly(lambda call: _kpca.sum_rows(span, rows, call), n_jobs)
 
 
 def _compute(task: Any, *, verbose: bool) -> Any:
@@ -171,7 +139,7 @@ def _compute(task: Any, *, verbose: bool) -> Any:
         return task.compute()
 
 
-def _apply_block(block: Any, estimator: "BaseKernelPCA", method: str, empty: Any) -> Any:
+def _apply_block(block: Any, estimator: Any, compute: Any, empty: Any) -> Any:
     if not block.shape[0]:
         return empty
-    return estimator._compute(method, _input.check_rows(block)).astype(empty.dtype, copy=False)
+    return estimator._compute(compute, _input.check_rows(block)).astype(empty.dtype, copy=False)

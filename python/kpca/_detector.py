@@ -5,10 +5,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, OutlierMixin, clone
+from sklearn.base import OutlierMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
-from sklearn.utils._param_validation import HasMethods, Interval
 from sklearn.utils.validation import check_is_fitted
 
 from ._exact import KernelPCA
@@ -21,9 +20,10 @@ from ._monitoring.monitor import Monitor, last_step
 from ._monitoring.tables import Floats
 from ._monitoring.wild import wild_rows
 from ._nystrom import NystromKernelPCA
+from ._sklearn import Estimator, HasMethods, Interval
 
 
-class KernelPCADetector(OutlierMixin, BaseEstimator):
+class KernelPCADetector(OutlierMixin, Estimator):
     """Flags rows that are unlike the normal rows that it was fitted on.
 
     It watches two statistics, and alarms on either. Kernel PCA's reconstruction error sees holes
@@ -137,7 +137,7 @@ class KernelPCADetector(OutlierMixin, BaseEstimator):
         -------
         self
         """
-        self._validate_params()
+        self._valid_params()
         X, rate = tables.as_table(X_normal), self.false_alarm_rate
         statistics = self.statistics(X)[~wild_rows(X)]
         check_enough_rows(len(statistics), rate)
@@ -248,7 +248,7 @@ class KernelPCADetector(OutlierMixin, BaseEstimator):
             self.offset_, self.wild_rows_ = -1.0, np.empty(0, dtype=np.intp)
 
     def _check_params(self) -> None:
-        self._validate_params()
+        self._valid_params()
         if self.estimator is None:
             return
         model = last_step(self.estimator)

@@ -7,13 +7,12 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
 
-from . import _input
+from . import _kernels
 from ._base import BaseKernelPCA
-from ._callable import CallableKernel
 from ._input import Array
 from ._kpca import Model
+from ._sklearn import Interval, StrOptions
 
 
 class KernelPCA(BaseKernelPCA):
@@ -66,6 +65,11 @@ default="linear"
     ----------
     eigenvalues_, explained_variance_, explained_variance_ratio_ : ndarray of shape (n_components,)
     eigenvectors_ : ndarray of shape (n_samples, n_components)
+    n_components_ : int
+    components_ : ndarray of shape (n_components, n_features)
+        Only for the linear kernel.
+    fit_report_ : dict
+        How the fit ran: its ``route``, ``precision``, ``passes`` and ``residual``. It is not saved.
     gamma_ : float
         The γ that the fit used.
     X_fit_ : ndarray or sparse matrix of shape (n_samples, n_features)
@@ -89,10 +93,7 @@ default="linear"
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **BaseKernelPCA._parameter_constraints,
-        "kernel": [
-            StrOptions({"linear", "poly", "rbf", "sigmoid", "cosine", "precomputed"}),
-            callable,
-        ],
+        "kernel": [StrOptions(_kernels.NAMES), callable],
         "kernel_params": [dict, None],
         "eigen_solver": [StrOptions({"auto", "dense", "lanczos", "power", "arpack", "randomized"})],
         "tol": [Interval(Real, 0, None, closed="left")],
@@ -102,7 +103,8 @@ default="linear"
         "copy_X": ["boolean"],
         "cache_size": [Interval(Real, 0, None, closed="left"), None],
     }
-    _callable: CallableKernel | None = None
+    #: The one route and precision to take, which only tests set.
+    _route: tuple[str, str] | None = None
 
     def __init__(
         self,
@@ -148,43 +150,12 @@ default="linear"
     @cached_property
     def eigenvectors_(self) -> Array:
         """The unit eigenvectors of the centred kernel matrix."""
-        return self._array("eigenvectors")
+        return self._array(Model.eigenvectors)
 
     @cached_property
     def X_fit_(self) -> Array:
         """A copy of the training rows."""
-        rows: Array = self._callable.rows.copy() if self._callable else self._array("basis")
-        return rows
-
-    def _array(self, name: str) -> Array:
-        kernel = self._callable
-        if kernel and kernel.scores is not None and name.startswith("inverse_"):
-            return np.array(kernel.scores if name == "inverse_scores" else kernel.ridge.dual_coef_)
-        return super()._array(name)
+        return self._array(Model.basis)
 
     def _unfitted(self, params: dict[str, Any]) -> Model:
-        return Model.exact(params, params)
-
-    def _fit(self, X: Any, *, with_scores: bool) -> Any:
-        if not callable(self.kernel):
-            return super()._fit(X, with_scores=with_scores)
-        as_matrix = {"kernel": "precomputed", "fit_inverse_transform": False}
-        unfitted = self._unfitted(self._checked_params() | as_matrix)
-        X, names = _input.check_training(self, X)
-        kernel = CallableKernel(self.kernel, self.kernel_params, X, self.n_jobs)
-        model, scores = self._fit_rows(unfitted, kernel.matrix(X), with_scores=True)
-        if self.fit_inverse_transform:
-            kernel.learn_inverse(scores, self.alpha)
-        self._adopt(model, names, n_features_in_=X.shape[1], _callable=kernel)
-        return scores
-
-    def _compute(self, method: str, X: Any, *more: Any) -> Array:
-        kernel = self._callable
-        if kernel is None or method == "feature_sensitivity":
-            return super()._compute(method, X, *more)
-        if method == "inverse_transform":
-            return kernel.invert(X)
-        if method == "denoise":
-            return kernel.invert(self._compute("transform", X))
-        more = (kernel.diagonal(X),) if method == "reconstruction_error" else ()
-        return super()._compute(method, kernel.matrix(X, kernel.rows), *more)
+        return Model.exact(params, params, self._route)

@@ -40,7 +40,7 @@ def load(path: str | os.PathLike[str]) -> KernelPCA | NystromKernelPCA:
             record = json.loads(text)
             for name in record["params"].keys() & estimator._parameter_constraints.keys():
                 setattr(estimator, name, record["params"][name])
-            if model.result("gamma") is None:
+            if model.gamma is None:
                 estimator.gamma_ = float(record["gamma"])
             estimator.set_output(transform=record["output"])
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:

@@ -5,13 +5,13 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils._param_validation import Hidden, Interval, StrOptions
 
-from . import _input
+from . import _input, _kernels, _methods
 from ._base import BaseKernelPCA
 from ._input import Array
 from ._kpca import Model
 from ._runtime import run
+from ._sklearn import Interval, StrOptions
 
 
 class NystromKernelPCA(BaseKernelPCA):
@@ -54,6 +54,11 @@ class NystromKernelPCA(BaseKernelPCA):
     landmarks_ : ndarray or sparse matrix of shape (n_landmarks, n_features)
     approximation_error_ : float
     n_samples_seen_ : int
+    n_components_ : int
+    components_ : ndarray of shape (n_components, n_features)
+        Only for the linear kernel.
+    fit_report_ : dict
+        How the fit ran: its ``route``, ``precision``, ``passes`` and ``residual``. It is not saved.
     gamma_ : float
         The γ that the fit used.
     n_features_in_ : int
@@ -71,11 +76,8 @@ class NystromKernelPCA(BaseKernelPCA):
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **BaseKernelPCA._parameter_constraints,
-        # The last two pass here, so that Rust can say why they will not do.
-        "kernel": [
-            StrOptions({"rbf", "linear", "poly", "cosine"}),
-            Hidden(StrOptions({"sigmoid", "precomputed"})),
-        ],
+        # The extension says why an indefinite kernel will not do.
+        "kernel": [StrOptions(_kernels.NAMES)],
         "n_landmarks": [Interval(Integral, 1, None, closed="left")],
         "landmarks": ["array-like", "sparse matrix", None],
     }
@@ -132,23 +134,23 @@ class NystromKernelPCA(BaseKernelPCA):
             X, names = _input.check_queries(self, X), getattr(self, "feature_names_in_", None)
         _input.require_names(self.landmarks, names)
         rows = _input.to_extension(X)
-        self._adopt(run(self, lambda call: settings.partial_fit(earlier, rows, call)), names)
+        self._adopt(run(self, lambda call: settings.partial_fit(earlier, rows, call), None), names)
         return self
 
     @cached_property
     def landmarks_(self) -> Array:
         """The landmarks."""
-        return self._array("basis")
+        return self._array(Model.basis)
 
     @property
     def approximation_error_(self) -> float:
         """The share of the variance in feature space that lies outside the landmarks' span."""
-        return float(self._fitted().result("approximation_error"))
+        return self._fitted().approximation_error
 
     @property
     def n_samples_seen_(self) -> int:
         """The number of rows behind the fit, over all batches."""
-        return int(self._fitted().result("n_samples"))
+        return self._fitted().n_samples
 
     def _unfitted(self, params: dict[str, Any]) -> Model:
         given = params["landmarks"]
@@ -163,4 +165,4 @@ class NystromKernelPCA(BaseKernelPCA):
         from . import _dask
 
         self._adopt(_dask.fit(self, X), names)
-        return self._apply("transform", X) if with_scores else None
+        return self._apply(_methods.TRANSFORM, X) if with_scores else None

@@ -6,18 +6,31 @@ from typing import Any, TypeVar
 from ._threads import refresh_limit
 
 _Result = TypeVar("_Result")
-#: ``n_jobs``, and a function of the stage, its number, its units done and their total.
-Call = tuple[int | None, Callable[[str, int, int, int], None] | None]
+#: ``n_jobs``; a function of the stage, its number, its units done and their total; and the kernel,
+#: if that is a Python function.
+Call = tuple[int | None, Callable[[str, int, int, int], None] | None, Callable[..., Any] | None]
 
 
-def run(estimator: Any, job: Callable[[Call], _Result]) -> _Result:
-    """Run a job with the estimator's ``n_jobs`` and ``verbose``."""
+def run_plainly(
+    job: Callable[[Call], _Result],
+    n_jobs: int | None = None,
+    function: Any = None,
+    report: Any = None,
+) -> _Result:
+    """Run a job on up to ``n_jobs`` threads."""
     refresh_limit()
+    # As in scikit-learn, a user's function is called from several threads only on request.
+    is_serial = n_jobs is None and function is not None
+    return job((1 if is_serial else n_jobs, report, function))
+
+
+def run(estimator: Any, job: Callable[[Call], _Result], function: Any) -> _Result:
+    """Run a job with the estimator's ``n_jobs`` and ``verbose``, and with a callable kernel."""
     if not estimator.verbose:
-        return job((estimator.n_jobs, None))
+        return run_plainly(job, estimator.n_jobs, function)
     bar = _ProgressBar(type(estimator).__name__)
     try:
-        result = job((estimator.n_jobs, bar.report))
+        result = run_plainly(job, estimator.n_jobs, function, bar.report)
         bar.complete()
     finally:
         bar.close()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from . import _input, _kpca
+from . import _kernels
 from ._detector import KernelPCADetector
 from ._exact import KernelPCA
 from ._nystrom import NystromKernelPCA
@@ -96,7 +96,7 @@ def gamma_grid(
     Parameters
     ----------
     estimator : KernelPCA or NystromKernelPCA
-        With the rbf, poly or sigmoid kernel. It is left as it is.
+        With a kernel that has a γ. It is left as it is.
     X : array-like of shape (n_rows, n_features)
     y : array-like of shape (n_rows,) or None, default=None
         Class labels, or numbers for a colour bar.
@@ -107,11 +107,11 @@ def gamma_grid(
     -------
     matplotlib Figure
     """
-    if estimator.kernel not in ("rbf", "poly", "sigmoid"):
-        raise ValueError(f"The kernel {estimator.kernel!r} has no gamma; use rbf, poly or sigmoid.")
+    if not _kernels.has(estimator.kernel, "has_gamma"):
+        raise ValueError(f"The kernel {estimator.kernel!r} has no gamma; use one such as rbf.")
     template = clone(estimator).set_params(n_components=2)
     if gammas is None:
-        median = _kpca.median_gamma(_input.to_extension(_input.check_rows(X)), (None, None))
+        median = _kernels.median_gamma(X)
         gammas = [factor * median for factor in (0.1, 0.3, 1, 3, 10, 30)]
     n_columns = min(3, len(gammas))
     n_rows = -(-len(gammas) // n_columns)

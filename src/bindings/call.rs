@@ -5,20 +5,25 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+use numpy::PyReadonlyArray1;
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyOSError, PyValueError};
 use pyo3::prelude::*;
 
+use super::arrays::to_python;
+use crate::data::Rows;
 use crate::error::{Error, Result};
 use crate::parallel::cores::allowed_threads;
-use crate::parallel::{Context, Progress};
+use crate::parallel::{Callback, Context, Progress};
+use crate::real::all_finite;
 
 pyo3::import_exception!(kpca._errors, ComputationError);
 pyo3::import_exception!(kpca._errors, ModelFileError);
 pyo3::import_exception!(sklearn.exceptions, NotFittedError);
 
-/// `(n_jobs, report)`, where `report(stage, step, done, total)` shows progress.
+/// `(n_jobs, report, function)`. `report(stage, step, done, total)` shows progress, and
+/// `function(rows, columns)` is a callable kernel's [`Callback`].
 #[derive(FromPyObject)]
-pub struct Call(Option<NonZeroIsize>, Option<Py<PyAny>>);
+pub struct Call(Option<NonZeroIsize>, Option<Py<PyAny>>, Option<Py<PyAny>>);
 
 impl Call {
     pub fn run<R: Send>(
@@ -26,7 +31,7 @@ impl Call {
         py: Python<'_>,
         job: impl FnOnce(&Context) -> Result<R> + Send,
     ) -> PyResult<R> {
-        let Self(n_jobs, report) = self;
+        let Self(n_jobs, report, function) = self;
         // As in joblib, −1 is every core and −2 all but one.
         let threads = n_jobs.map(|jobs| {
             usize::try_from(jobs.get())
@@ -47,10 +52,39 @@ impl Call {
                 _ => ControlFlow::Continue(()),
             }
         };
-        let context = Context::new(threads, Some(Arc::new(monitor)));
+        let mut context = Context::new(threads, Some(Arc::new(monitor)));
+        context.callback = function.map(|function| callback(function, Arc::clone(&raised)));
         let result = py.detach(|| context.check().and_then(|()| job(&context)));
         raised.get().map_or_else(|| Ok(result?), |error: &PyErr| Err(error.clone_ref(py)))
     }
+}
+
+/// An exception ends the job, and waits in `raised`.
+fn callback(function: Py<PyAny>, raised: Arc<OnceLock<PyErr>>) -> Callback {
+    Box::new(move |rows, columns| {
+        let call = |py: Python<'_>| -> PyResult<Vec<f64>> {
+            let first = to_python(py, rows)?;
+            let second = columns.map(|columns| {
+                if std::ptr::addr_eq(rows, columns) {
+                    Ok(first.clone_ref(py))
+                } else {
+                    to_python(py, columns)
+                }
+            });
+            let values = function.call1(py, (&first, second.transpose()?))?;
+            Ok(values.extract::<PyReadonlyArray1<'_, f64>>(py)?.as_array().to_vec())
+        };
+        let values = Python::attach(call)
+            .map_err(|error| _ = raised.set(error))
+            .map_err(|()| Error::Cancelled)?;
+        if values.len() == rows.len() * columns.map_or(1, Rows::len) && all_finite(&values) {
+            return Ok(values);
+        }
+        Err(Error::InvalidInput(
+            "the function must give one finite number for each pair of rows, not NaN or infinity"
+                .into(),
+        ))
+    })
 }
 
 /// Like `From`, but an `OSError` gets its `errno` and `filename`.

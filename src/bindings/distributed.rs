@@ -2,24 +2,24 @@
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use super::arrays::Matrix;
 use super::call::Call;
 use super::model::{Either, Model};
 use crate::error::{Error, Result};
 use crate::features::Sums;
-use crate::kernel::median_rows;
+use crate::kernel::{EntryMoments, median_rows};
 use crate::nystrom::{Span, landmarks};
+use crate::persist::{self, Stored};
+use crate::{Gamma, KernelType};
 
-fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
-    postcard::to_stdvec(value).map_err(|error| Error::Computation(error.to_string()))
+fn encode(value: &impl Stored) -> Result<Vec<u8>> {
+    postcard::to_stdvec(&value.record()).map_err(|error| Error::Computation(error.to_string()))
 }
 
-fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    postcard::from_bytes(bytes)
-        .map_err(|_| Error::InvalidInput("every worker must run the same version of kpca".into()))
+fn decode<T: Stored>(bytes: &[u8]) -> Result<T> {
+    let foreign = |_| Error::InvalidInput("every worker must run the same version of kpca".into());
+    T::restore(persist::decode(bytes).map_err(foreign)?)
 }
 
 /// The rows that a fit on `n_rows` rows chooses its landmarks from.
@@ -37,25 +37,34 @@ pub fn median_sample(n_rows: usize) -> Vec<usize> {
     median_rows(n_rows).collect()
 }
 
+/// What `gamma="scale"` needs of one chunk.
+#[pyfunction]
+pub fn entry_moments(py: Python<'_>, x: Matrix<'_>, call: Call) -> PyResult<[f64; 3]> {
+    let rows = x.rows();
+    call.run(py, |context| Ok(EntryMoments::of(context, &rows)?.0))
+}
+
 #[pyfunction]
 pub fn choose_span(
     py: Python<'_>,
     model: &Model,
     sample: Matrix<'_>,
     gamma_sample: Matrix<'_>,
+    moments: Vec<[f64; 3]>,
     call: Call,
 ) -> PyResult<Vec<u8>> {
     let (state, sample, gamma_sample) =
         (&model.as_nystrom()?.state, sample.rows(), gamma_sample.rows());
+    let moments = || {
+        Ok(moments
+            .into_iter()
+            .map(EntryMoments)
+            .fold(EntryMoments::default(), EntryMoments::merged))
+    };
     call.run(py, |context| {
-        let kernel = state.settings.kernel.resolve(context, &gamma_sample.validated()?)?;
-        encode(&Span::choose(
-            context,
-            &state.settings,
-            &state.method,
-            kernel,
-            &sample.validated()?,
-        )?)
+        let kernel =
+            state.settings.kernel.resolve_with(context, &gamma_sample.validated()?, moments)?;
+        encode(&state.method.span(context, &state.settings, kernel, &sample.validated()?)?)
     })
 }
 
@@ -97,5 +106,8 @@ pub fn solve_sums(
 #[pyfunction]
 pub fn median_gamma(py: Python<'_>, x: Matrix<'_>, call: Call) -> PyResult<f64> {
     let rows = x.rows();
-    call.run(py, |context| crate::Gamma::Median.resolve(context, &rows.validated()?))
+    let kernel = call.run(py, |context| {
+        KernelType::RBF { gamma: Gamma::Median }.resolve(context, &rows.validated()?)
+    })?;
+    Ok(kernel.function().and_then(|function| function.map.gamma()).expect("rbf has a gamma"))
 }

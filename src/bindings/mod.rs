@@ -4,6 +4,7 @@
 mod arrays;
 mod call;
 mod distributed;
+mod migration;
 mod model;
 mod params;
 
@@ -19,12 +20,15 @@ use crate::parallel::cores::{OBEYS_ENVIRONMENT, allowed_threads, limit_threads};
 mod _kpca {
     #[pymodule_export]
     use super::distributed::{
-        choose_span, landmark_sample, median_gamma, median_sample, merge_sums, solve_sums, sum_rows,
+        choose_span, entry_moments, landmark_sample, median_gamma, median_sample, merge_sums,
+        solve_sums, sum_rows,
     };
     #[pymodule_export]
     use super::model::{Model, from_bytes, load};
     #[pymodule_export]
-    use super::{obey_omp_num_threads, set_openmp_places};
+    use super::{migration::with_training_rows, params::kernels};
+    #[pymodule_export]
+    use super::{obey_omp_num_threads, set_openmp_places, simd_levels};
 }
 
 #[pyfunction]
@@ -35,6 +39,12 @@ fn obey_omp_num_threads(obey: bool) {
 #[pyfunction]
 fn set_openmp_places(places: Vec<Vec<usize>>) {
     OPENMP_PLACES.get_or_init(|| places);
+}
+
+/// The values of `KPCA_SIMD` that this CPU can run.
+#[pyfunction]
+fn simd_levels() -> Vec<&'static str> {
+    crate::simd::simd_levels().into_iter().map(|(name, _)| name).collect()
 }
 
 /// For threadpoolctl, which finds it by name.

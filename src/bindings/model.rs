@@ -4,7 +4,6 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
@@ -45,20 +44,28 @@ macro_rules! with_output {
 
 /// Calls a method of the fitted model on rows. As in NumPy, the result is float32 only if both are.
 macro_rules! apply {
-    ($self:ident, $py:ident, $call:ident, $x:ident, $method:ident $(, $argument:expr)?) => {{
+    ($self:ident, $py:ident, $call:ident, $x:ident, $method:ident) => {{
         let (model, rows) = ($self.fitted()?, $x.rows());
         with_output!(model.is_single && rows.is_single(), Out => {
-            let result = $call.run($py, |context| model.$method::<Out>(context, &rows.validated()? $(, $argument)?))?;
+            let result = $call.run($py, |context| model.$method::<Out>(context, &rows.validated()?))?;
             Ok(hand_over($py, result))
         })
     }};
+}
+
+#[derive(IntoPyObject)]
+struct Report {
+    route: &'static str,
+    precision: &'static str,
+    passes: usize,
+    residual: f64,
 }
 
 #[pyclass(frozen, module = "kpca._kpca")]
 pub struct Model(pub Either);
 
 impl Model {
-    fn fitted(&self) -> Result<&crate::model::Model> {
+    pub fn fitted(&self) -> Result<&crate::model::Model> {
         either!(&self.0, estimator => estimator.model())
     }
 
@@ -72,10 +79,10 @@ impl Model {
     }
 
     fn decode(bytes: &[u8]) -> Result<Self> {
-        let (name, payload) = persist::open(bytes)?;
-        Ok(Self(match name {
-            Nystrom::NAME => Either::Nystrom(NystromKernelPCA::decode(name, payload)?),
-            _ => Either::Exact(KernelPCA::decode(name, payload)?),
+        let file = persist::Opened::new(bytes)?;
+        Ok(Self(match file.name {
+            Nystrom::NAME => Either::Nystrom(file.estimator()?),
+            _ => Either::Exact(file.estimator()?),
         }))
     }
 }
@@ -83,8 +90,12 @@ impl Model {
 #[pymethods]
 impl Model {
     #[staticmethod]
-    fn exact(shared: SharedParams, own: ExactParams) -> PyResult<Self> {
-        Ok(Self(Either::Exact(KernelPCA::from_parts(shared.settings()?, own.method()?)?)))
+    fn exact(
+        shared: SharedParams,
+        own: ExactParams,
+        route: Option<(String, String)>,
+    ) -> PyResult<Self> {
+        Ok(Self(Either::Exact(KernelPCA::from_parts(shared.settings()?, own.method(route)?)?)))
     }
 
     #[staticmethod]
@@ -102,7 +113,10 @@ impl Model {
 
     fn fit(&self, py: Python<'_>, x: Matrix<'_>, call: Call) -> PyResult<Self> {
         let (mut fresh, rows) = (self.0.clone(), x.rows());
-        call.run(py, |context| either!(&mut fresh, estimator => estimator.fit_rows(context, &rows.validated()?)))?;
+        call.run(
+            py,
+            |context| either!(&mut fresh, estimator => estimator.fit_rows(context, &rows)),
+        )?;
         Ok(Self(fresh))
     }
 
@@ -114,7 +128,7 @@ impl Model {
     ) -> PyResult<(Self, Py<PyAny>)> {
         let (mut fresh, rows) = (self.0.clone(), x.rows());
         let scores = with_output!(rows.is_single(), Out => hand_over(py, call.run(py, |context| {
-            either!(&mut fresh, estimator => estimator.fit_transform_rows::<Out>(context, &rows.validated()?))
+            either!(&mut fresh, estimator => estimator.fit_transform_rows::<Out>(context, &rows))
         })?));
         Ok((Self(fresh), scores))
     }
@@ -155,15 +169,13 @@ impl Model {
         })
     }
 
-    #[pyo3(signature = (x, call, diagonal=None))]
     fn reconstruction_error(
         &self,
         py: Python<'_>,
         x: Matrix<'_>,
         call: Call,
-        diagonal: Option<Vec<f64>>,
     ) -> PyResult<Py<PyAny>> {
-        apply!(self, py, call, x, reconstruction_error, diagonal.as_deref())
+        apply!(self, py, call, x, reconstruction_error)
     }
 
     fn hotelling_t2(&self, py: Python<'_>, x: Matrix<'_>, call: Call) -> PyResult<Py<PyAny>> {
@@ -179,39 +191,84 @@ impl Model {
         apply!(self, py, call, x, feature_sensitivity)
     }
 
-    /// A copy of one of the fitted results; `None` if this model has no such thing.
-    fn result(&self, py: Python<'_>, name: &str) -> PyResult<Py<PyAny>> {
-        let model = self.fitted()?;
-        let learned = model.learned.as_ref();
-        match (name, &self.0) {
-            ("n_features", _) => model.n_features().into_py_any(py),
-            ("n_components", _) => model.n_components().into_py_any(py),
-            ("n_samples", _) => model.n_samples.into_py_any(py),
-            ("is_single", _) => model.is_single.into_py_any(py),
-            ("can_denoise", _) => model.can_denoise().into_py_any(py),
-            ("gamma", _) => model.space.kernel.gamma().into_py_any(py),
-            ("eigenvalues", _) => copy(py, &model.eigenvalues),
-            ("explained_variance", _) => Ok(hand_over(py, model.explained_variance())),
-            ("explained_variance_ratio", _) => Ok(hand_over(py, model.explained_variance_ratio())),
-            ("basis", _) => {
-                model.basis.as_ref().map(|rows| to_python(py, rows)).transpose()?.into_py_any(py)
-            }
-            ("inverse_scores", _) => {
-                learned.map(|learned| to_python(py, &learned.scores)).transpose()?.into_py_any(py)
-            }
-            ("inverse_coefficients", _) => {
-                learned.map(|learned| copy(py, &learned.coefficients)).transpose()?.into_py_any(py)
-            }
-            ("eigenvectors", Either::Exact(exact)) => exact
-                .get_eigenvectors()
-                .map(|vectors| copy(py, vectors))
-                .transpose()?
-                .into_py_any(py),
-            ("approximation_error", Either::Nystrom(nystrom)) => {
-                nystrom.get_approximation_error().into_py_any(py)
-            }
-            _ => Ok(py.None()),
-        }
+    #[getter]
+    fn n_features(&self) -> PyResult<usize> {
+        Ok(self.fitted()?.n_features())
+    }
+
+    #[getter]
+    fn n_components(&self) -> PyResult<usize> {
+        Ok(self.fitted()?.n_components())
+    }
+
+    #[getter]
+    fn n_samples(&self) -> PyResult<usize> {
+        Ok(self.fitted()?.n_samples)
+    }
+
+    #[getter]
+    fn is_single(&self) -> PyResult<bool> {
+        Ok(self.fitted()?.is_single)
+    }
+
+    #[getter]
+    fn gamma(&self) -> PyResult<Option<f64>> {
+        Ok(self.fitted()?.gamma())
+    }
+
+    #[getter]
+    fn kernel(&self) -> PyResult<&'static str> {
+        Ok(self.fitted()?.source.kind().described().0)
+    }
+
+    #[getter]
+    fn has_learned_inverse(&self) -> PyResult<bool> {
+        Ok(self.fitted()?.learned.is_some())
+    }
+
+    #[getter]
+    fn approximation_error(&self) -> PyResult<Option<f64>> {
+        Ok(self.as_nystrom()?.get_approximation_error())
+    }
+
+    fn report(&self) -> Option<Report> {
+        let report = either!(&self.0, estimator => estimator.get_report())?;
+        let crate::Report { route, precision, passes, residual } = report;
+        Some(Report { route: route.name(), precision: precision.name(), passes, residual })
+    }
+
+    fn eigenvalues(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+        copy(py, &self.fitted()?.eigenvalues)
+    }
+
+    fn explained_variance(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+        Ok(hand_over(py, self.fitted()?.explained_variance()))
+    }
+
+    fn explained_variance_ratio(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+        Ok(hand_over(py, self.fitted()?.explained_variance_ratio()))
+    }
+
+    fn eigenvectors(&self, py: Python<'_>) -> PyResult<Option<Py<PyAny>>> {
+        self.fitted()?.eigenvectors().map(|vectors| copy(py, vectors)).transpose()
+    }
+
+    fn components(&self, py: Python<'_>) -> Option<Py<PyAny>> {
+        let axes = py.detach(|| either!(&self.0, estimator => estimator.get_components()));
+        axes.map(|axes| hand_over(py, axes))
+    }
+
+    /// The training rows or the landmarks.
+    fn basis(&self, py: Python<'_>) -> PyResult<Option<Py<PyAny>>> {
+        self.fitted()?.source.rows("").ok().map(|(_, rows)| to_python(py, rows)).transpose()
+    }
+
+    fn inverse_scores(&self, py: Python<'_>) -> PyResult<Option<Py<PyAny>>> {
+        self.fitted()?.learned.as_ref().map(|learned| to_python(py, &learned.scores)).transpose()
+    }
+
+    fn inverse_coefficients(&self, py: Python<'_>) -> PyResult<Option<Py<PyAny>>> {
+        self.fitted()?.learned.as_ref().map(|learned| copy(py, &learned.coefficients)).transpose()
     }
 
     fn warnings(&self) -> Vec<String> {

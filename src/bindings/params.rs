@@ -4,7 +4,9 @@ use pyo3::prelude::*;
 
 use crate::error::{Error, Result};
 use crate::estimator::Settings;
-use crate::{Components, EigenSolver, Exact, Gamma, KernelType};
+use crate::kernel::{Inverse, Parameters};
+use crate::plan::Step;
+use crate::{Components, EigenSolver, Exact, Gamma, KernelType, Precision, Route};
 
 const RULES: [(&str, Gamma); 3] =
     [("scale", Gamma::Scale), ("auto", Gamma::Auto), ("median", Gamma::Median)];
@@ -29,19 +31,28 @@ fn name_of<T: PartialEq>(table: &[(&str, T)], value: &T) -> String {
     found.map_or_else(String::new, |(name, _)| (*name).into())
 }
 
-fn kernels(gamma: Gamma, degree: f64, coef0: f64) -> [(&'static str, KernelType); 6] {
-    let poly = match degree as u32 {
-        whole if f64::from(whole) == degree => KernelType::Poly { degree: whole, gamma, coef0 },
-        _ => KernelType::FractionalPoly { degree, gamma, coef0 },
-    };
-    [
-        ("linear", KernelType::Linear),
-        ("poly", poly),
-        ("rbf", KernelType::RBF { gamma }),
-        ("sigmoid", KernelType::Sigmoid { gamma, coef0 }),
-        ("cosine", KernelType::Cosine),
-        ("precomputed", KernelType::Precomputed),
-    ]
+/// What Python needs to know of a kernel.
+#[derive(IntoPyObject)]
+pub struct Properties {
+    has_gamma: bool,
+    has_own_inverse: bool,
+    is_matrix: bool,
+}
+
+impl Properties {
+    pub fn of(kernel: KernelType) -> Self {
+        let function = kernel.function();
+        let has_own_inverse = function.is_some_and(|function| function.inverse != Inverse::Learned);
+        Self { has_gamma: kernel.gamma().is_some(), has_own_inverse, is_matrix: function.is_none() }
+    }
+}
+
+/// Every kernel's name and properties.
+#[pyfunction]
+pub fn kernels() -> Vec<(&'static str, Properties)> {
+    KernelType::all(Parameters::default())
+        .map(|kernel| (kernel.described().0, Properties::of(kernel)))
+        .collect()
 }
 
 #[derive(FromPyObject, IntoPyObject)]
@@ -78,7 +89,11 @@ impl SharedParams {
             Some(GammaParam::Rule(name)) => by_name("gamma", &RULES, &name)?,
         };
         Ok(Settings {
-            kernel: by_name("kernel", &kernels(gamma, self.degree, self.coef0), &self.kernel)?,
+            kernel: KernelType::named(
+                &self.kernel,
+                Parameters { gamma, degree: self.degree, coef0: self.coef0 },
+            )
+            .ok_or_else(|| Error::parameter("kernel", format!("{:?} is unknown", self.kernel)))?,
             components: match self.n_components {
                 None => Components::All,
                 Some(ComponentsParam::Count(count)) => Components::Count(count),
@@ -90,12 +105,7 @@ impl SharedParams {
     }
 
     pub fn of(settings: &Settings) -> Self {
-        let (degree, coef0) = match settings.kernel {
-            KernelType::Poly { degree, coef0, .. } => (degree.into(), coef0),
-            KernelType::FractionalPoly { degree, coef0, .. } => (degree, coef0),
-            KernelType::Sigmoid { coef0, .. } => (3.0, coef0),
-            _ => (3.0, 1.0),
-        };
+        let (name, Parameters { degree, coef0, .. }) = settings.kernel.described();
         let gamma = settings.kernel.gamma();
         Self {
             n_components: match settings.components {
@@ -103,10 +113,7 @@ impl SharedParams {
                 Components::Count(count) => Some(ComponentsParam::Count(count)),
                 Components::VarianceShare(share) => Some(ComponentsParam::Share(share)),
             },
-            kernel: match settings.kernel {
-                KernelType::FractionalPoly { .. } => "poly".into(),
-                kernel => name_of(&kernels(gamma.unwrap_or(Gamma::Auto), degree, coef0), &kernel),
-            },
+            kernel: name.into(),
             gamma: gamma.map(|gamma| match gamma {
                 Gamma::Value(value) => GammaParam::Value(value),
                 rule => GammaParam::Rule(name_of(&RULES, &rule)),
@@ -132,13 +139,23 @@ pub struct ExactParams {
 }
 
 impl ExactParams {
-    pub fn method(self) -> Result<Exact> {
+    /// `route` names the one route and precision to take, for tests.
+    pub fn method(self, route: Option<(String, String)>) -> Result<Exact> {
+        let precisions = [Precision::Double, Precision::Single, Precision::Mixed]
+            .map(|each| (each.name(), each));
+        let step = |(route, precision): (String, String)| -> Result<Step> {
+            Ok(Step {
+                route: by_name("route", &Route::NAMES, &route)?,
+                precision: by_name("precision", &precisions, &precision)?,
+            })
+        };
         Ok(Exact {
             solver: by_name("eigen_solver", &SOLVERS, &self.eigen_solver)?,
             tolerance: self.tol,
             max_iterations: self.max_iter,
             cache_megabytes: self.cache_size,
             remove_zero_eig: self.remove_zero_eig,
+            forced: route.map(step).transpose()?,
         })
     }
 

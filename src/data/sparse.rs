@@ -32,7 +32,7 @@ impl CsrMatrix {
     /// # Errors
     /// [`Error::InvalidInput`] if the three slices do not describe a matrix of `n_cols` columns,
     /// or [`Error::OutOfMemory`].
-    pub fn new<T: super::Element>(
+    pub fn new<T: Real>(
         n_cols: usize,
         row_starts: &[usize],
         columns: &[usize],
@@ -71,12 +71,13 @@ impl CsrMatrix {
         self.n_cols
     }
 
-    pub(crate) fn without_rows(n_cols: usize, single: bool) -> Self {
-        Self { n_cols, row_starts: vec![0], columns: Vec::new(), values: Vec::new(), single }
-    }
-
     /// No rows yet, and room for so many that filling it allocates nothing.
-    fn with_room(n_cols: usize, single: bool, n_rows: usize, entries: usize) -> Result<Self> {
+    pub(crate) fn with_room(
+        n_cols: usize,
+        single: bool,
+        n_rows: usize,
+        entries: usize,
+    ) -> Result<Self> {
         let bytes = ENTRY_BYTES * entries as f64 + size_of::<usize>() as f64 * n_rows as f64;
         memory::require(bytes, FEWER_ROWS)?;
         let mut row_starts = memory::reserve(n_rows + 1)?;
@@ -139,15 +140,15 @@ impl CsrMatrix {
         Ok(copy)
     }
 
-    pub(crate) fn group_means(&self, groups: &[Vec<usize>]) -> Self {
-        let mut means = Self::without_rows(self.n_cols, self.single);
+    pub(crate) fn group_means(&self, groups: &[Vec<usize>]) -> Result<Self> {
+        let mut means = Self::with_room(self.n_cols, self.single, groups.len(), self.values.len())?;
         let mut entries = Vec::new();
         for group in groups {
             let members = group.iter().flat_map(|&row| self.row(row));
             entries.extend(members.map(|(column, value)| (column, value / group.len() as f64)));
             means.push_row(&mut entries);
         }
-        means
+        Ok(means)
     }
 
     /// ‖a − b‖² between one of these rows and one of `other`'s, from their differences.

@@ -3,8 +3,9 @@
 //! It starts from Ã's eigenvectors, and corrects each Ritz pair (θ, v) along (θ − Ã)⁻¹·(A·v − θ·v).
 //! A pass then gains a factor of about ‖A − Ã‖/θ, far more than a Lanczos step does.
 
+use super::operator::{Eigenpairs, Operator, Outcome, Stop};
+use super::request::Request;
 use super::subspace::{Subspace, residuals};
-use super::{Eigenpairs, Operator, Request};
 use crate::error::Result;
 use crate::linalg::{self, Accum, Mat, MatRef, inner_products, par_multiply, product};
 use crate::parallel::Context;
@@ -30,33 +31,33 @@ pub fn bytes(order: usize, block: usize) -> f64 {
     8.0 * order as f64 * ((2 * BLOCKS + 8) * block) as f64
 }
 
-/// `rough` is the operator in cheaper arithmetic. With one, `exact` is applied only to the
-/// nearly converged vectors; later corrections are too small for rough errors in them to matter.
-/// `None` if it does not converge in a few passes.
+/// With `rough`, the operator in cheaper arithmetic, this is mixed-precision refinement: `exact` is
+/// applied only to the nearly converged vectors, and later corrections are too small for rough
+/// errors in them to matter.
 pub fn solve(
     context: &Context,
     exact: &mut dyn Operator,
     mut rough: Option<&mut dyn Operator>,
     request: &Request,
     guess: &Approximation<'_>,
-) -> Result<Option<Eigenpairs>> {
+) -> Result<Outcome> {
     let n = exact.order();
     let capacity = n.min(BLOCKS * guess.block);
     let mut subspace = Subspace::new(n, capacity, request.seed)?;
     let mut directions = guess.start(context, request.seed)?;
-    // The leading basis vectors whose images were remade exactly.
-    let mut anchored = 0;
+    // The leading basis vectors whose products were remade exactly.
+    let (mut refined, mut latest) = (0, None);
     for _ in 0..request.max_iterations.map_or(PASSES, |limit| limit.min(PASSES)) {
         match &mut rough {
-            _ if directions.ncols() == 0 => subspace.renew_images(context, exact, anchored)?,
+            _ if directions.ncols() == 0 => subspace.renew_products(context, exact, refined)?,
             Some(rough) => subspace.grow(context, *rough, directions.as_ref())?,
             None => subspace.grow(context, exact, directions.as_ref())?,
         }
         let (values, rotation) = subspace.ritz(context, 0)?;
         let scale =
-            rough.as_ref().filter(|_| anchored == 0).map_or(exact.scale(), |rough| rough.scale());
+            rough.as_ref().filter(|_| refined == 0).map_or(exact.scale(), |rough| rough.scale());
         let Some(count) = request.wanted.count(&values[..guess.block], scale) else {
-            break;
+            return Ok(Outcome::Stopped(Stop::TooManyPairs, latest));
         };
         let pairs = subspace.combine(context, rotation.subcols(0, count))?;
         let residuals = residuals(&pairs, &values);
@@ -65,24 +66,25 @@ pub fn solve(
             (0..count).filter(|&j| linalg::norm(residuals.col_as_slice(j)) > bounds[j]).collect();
         // A tenth of the noise bounds the norm of the rough operator's error.
         let rough_error = rough.as_ref().map_or(0.0, |rough| rough.scale().noise(values[0]) / 10.0);
-        let is_trusted =
-            |j: usize| rotation.get(anchored.., j).norm_l2() * rough_error <= bounds[j];
-        if open.is_empty() && (rough.is_none() || anchored > 0 && (0..count).all(is_trusted)) {
-            let [vectors, images] = pairs;
-            return Ok(Some(Eigenpairs::new(&values, vectors, Some(images))));
+        let is_within_bound =
+            |j: usize| rotation.get(refined.., j).norm_l2() * rough_error <= bounds[j];
+        let [vectors, products] = pairs;
+        if open.is_empty() && (rough.is_none() || refined > 0 && (0..count).all(is_within_bound)) {
+            return Ok(Outcome::Converged(Eigenpairs::new(&values, vectors, Some(products))));
         }
+        latest = Some(vectors);
         directions = linalg::select_columns(&residuals, &open);
-        guess.correct(
+        guess.precondition(
             context,
             &mut directions,
             &open.iter().map(|&j| values[j]).collect::<Vec<_>>(),
         )?;
         if open.is_empty() || subspace.size() + open.len() > capacity {
             subspace.shrink(context, rotation.subcols(0, subspace.size().min(2 * guess.block)))?;
-            anchored = if open.is_empty() { count } else { 0 };
+            refined = if open.is_empty() { count } else { 0 };
         }
     }
-    Ok(None)
+    Ok(Outcome::Stopped(Stop::OutOfIterations, latest))
 }
 
 impl Approximation<'_> {
@@ -102,9 +104,14 @@ impl Approximation<'_> {
         Ok(vectors)
     }
 
-    /// Multiplies each residual by θ·(θ − Ã)⁻¹, outside the start block: inside it the inverse
+    /// Davidson's preconditioner θ·(θ − Ã)⁻¹, outside the start block: inside it the inverse
     /// is near singular, and the Ritz step has done its work.
-    fn correct(&self, context: &Context, residuals: &mut Mat<f64>, shifts: &[f64]) -> Result<()> {
+    fn precondition(
+        &self,
+        context: &Context,
+        residuals: &mut Mat<f64>,
+        shifts: &[f64],
+    ) -> Result<()> {
         let (axes, values) = (self.axes.get(.., self.block..), &self.values[self.block..]);
         for j in 0..residuals.ncols() {
             let length = linalg::norm(residuals.col_as_slice(j));

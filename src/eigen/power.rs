@@ -1,4 +1,4 @@
-//! Power iteration with Hotelling deflation: one eigenpair at a time, one vector a pass.
+//! Power iteration with a three-term Rayleigh-Ritz step and deflation: single-vector LOBPCG.
 //!
 //! A step is x ← (A − σ)·x + β·x_previous, where A has the pairs found so far deflated to zero.
 //! The shift σ and the momentum β are the ones that maximise xᵀA·x. So an indefinite operator
@@ -6,44 +6,41 @@
 
 use fastrand::Rng;
 
+use super::operator::{Eigenpairs, Operator, Outcome, Stop};
+use super::orthogonal::extend_basis;
+use super::request::Request;
 use super::subspace::{Subspace, residuals};
-use super::{Eigenpairs, Operator, Request, extend_basis, radius};
+use crate::accuracy::{POWER_RESIDUAL, radius};
 use crate::error::Result;
 use crate::linalg::{self, Mat};
 use crate::parallel::Context;
 
-/// For each eigenpair.
+/// For each eigenpair. Eigenvalues a millionth apart take a few thousand.
 const DEFAULT_ITERATIONS: usize = 20_000;
-const DEFAULT_TOLERANCE: f64 = 1e-8;
 
-/// `None` if it runs out of iterations, or if more than `request.most` pairs are wanted.
-pub fn solve(
-    context: &Context,
-    operator: &mut dyn Operator,
-    request: &Request,
-) -> Result<Option<Eigenpairs>> {
+pub fn solve(context: &Context, operator: &mut dyn Operator, request: &Request) -> Result<Outcome> {
     let n = operator.order();
-    let mut subspace = Subspace::new(n, request.most + 2, request.seed)?;
+    let mut subspace = Subspace::new(n, request.max_pairs + 2, request.seed)?;
     let mut found = Vec::new();
     let mut spread = 0.0;
-    while found.len() < request.most {
+    while found.len() < request.max_pairs {
         let Some(value) =
             next_pair(context, operator, request, &mut subspace, &found, &mut spread)?
         else {
-            return Ok(None);
+            return Ok(Outcome::Stopped(Stop::OutOfIterations, None));
         };
         found.push(value);
         if found.len() == n || request.wanted.count(&found, operator.scale()).is_some() {
             // Rotating the vectors together undoes the error that deflation hands on.
             let (values, rotation) = subspace.ritz(context, 0)?;
-            let [vectors, images] = subspace.combine(context, rotation.as_ref())?;
-            return Ok(Some(Eigenpairs {
+            let [vectors, products] = subspace.combine(context, rotation.as_ref())?;
+            return Ok(Outcome::Converged(Eigenpairs {
                 radius: spread,
-                ..Eigenpairs::new(&values, vectors, Some(images))
+                ..Eigenpairs::new(&values, vectors, Some(products))
             }));
         }
     }
-    Ok(None)
+    Ok(Outcome::Stopped(Stop::TooManyPairs, None))
 }
 
 /// Appends the next eigenvector to `subspace`. `spread` tracks the largest magnitude seen.
@@ -56,7 +53,7 @@ fn next_pair(
     spread: &mut f64,
 ) -> Result<Option<f64>> {
     let (n, first) = (operator.order(), found.len());
-    let tolerance = if request.tolerance > 0.0 { request.tolerance } else { DEFAULT_TOLERANCE };
+    let tolerance = if request.tolerance > 0.0 { request.tolerance } else { POWER_RESIDUAL };
     // A zero direction is replaced by a random one.
     let mut direction = Mat::zeros(n, 1);
     for _ in 0..request.max_iterations.unwrap_or(DEFAULT_ITERATIONS) {

@@ -2,12 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::radius;
-
-/// An eigenvalue below this share of the largest is null.
-const NULL_SHARE: f64 = 1e-12;
-/// Below this share of the largest eigenvalue, a vector cannot be resolved in float64.
-const RESOLVED_SHARE: f64 = 1e-6;
+use crate::accuracy::{NULL_SHARE, RESOLVED_SHARE, Scale, radius};
 
 /// How many components to keep.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,40 +44,14 @@ impl Components {
     }
 }
 
-/// The sizes against which an operator's eigenvalues are judged.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Scale {
-    pub trace: f64,
-    /// The precision of the entries.
-    pub epsilon: f64,
-    /// The Frobenius norm of what centring took out, whose rounding errors stay behind.
-    pub removed: f64,
-}
-
-impl Scale {
-    /// 10·ε·‖K‖_F. The centred part of that norm is taken as its largest eigenvalue,
-    /// which the rest can only outweigh where [`NULL_SHARE`] is larger anyway.
-    pub fn noise(self, radius: f64) -> f64 {
-        10.0 * self.epsilon * self.removed.hypot(radius)
-    }
-
-    /// Eigenvalues of at most this magnitude are zero.
-    pub fn null_bound(self, spectrum: &[f64]) -> f64 {
-        let largest = spectrum.first().copied().unwrap_or(0.0);
-        self.noise(radius(spectrum)).max(NULL_SHARE * largest)
-    }
-}
-
 #[derive(Clone, Copy, Debug)]
 pub struct Request {
     pub wanted: Components,
     /// The most pairs that an iterative solver makes room for.
-    pub most: usize,
+    pub max_pairs: usize,
     /// The relative residual; 0 for full accuracy.
     pub tolerance: f64,
     pub max_iterations: Option<usize>,
-    /// The price of another way to the answer. Lanczos gives up where that has become cheaper.
-    pub rival_flops: f64,
     pub seed: u64,
 }
 
@@ -95,9 +64,7 @@ impl Request {
         scale: Scale,
         order: usize,
     ) -> Vec<f64> {
-        // A vector is off by residual/gap, so 1e-9 gives 1e-7 where neighbours are 1% apart.
-        let full_accuracy = if scale.epsilon > f64::EPSILON { 2e-6 } else { 1e-9 };
-        let relative = if self.tolerance > 0.0 { self.tolerance } else { full_accuracy };
+        let relative = if self.tolerance > 0.0 { self.tolerance } else { scale.full_accuracy() };
         let (largest, noise) = (ritz_values[0].abs(), scale.noise(radius(ritz_values)));
         let first_unwanted = ritz_values.get(count).copied().unwrap_or(ritz_values[count - 1]);
         let bound = |&value: &f64| {

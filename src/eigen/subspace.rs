@@ -1,8 +1,9 @@
-//! An orthonormal basis Q kept beside its image A·Q, for solvers that choose their own directions.
+//! An orthonormal basis Q kept beside its product A·Q, for solvers that choose their own directions.
 
 use fastrand::Rng;
 
-use super::{Operator, extend_basis};
+use super::operator::Operator;
+use super::orthogonal::extend_basis;
 use crate::error::Result;
 use crate::linalg::{
     self, Columns, Mat, MatRef, add_scaled, inner_products, product, symmetric_eigen,
@@ -11,7 +12,7 @@ use crate::parallel::Context;
 
 pub struct Subspace {
     basis: Columns,
-    images: Columns,
+    products: Columns,
     /// The lower triangle of QᵀA·Q.
     projected: Mat<f64>,
     rng: Rng,
@@ -19,8 +20,9 @@ pub struct Subspace {
 
 impl Subspace {
     pub fn new(order: usize, capacity: usize, seed: u64) -> Result<Self> {
-        let (basis, images) = (Columns::zeros(order, capacity)?, Columns::zeros(order, capacity)?);
-        Ok(Self { basis, images, projected: Mat::new(), rng: Rng::with_seed(seed) })
+        let (basis, products) =
+            (Columns::zeros(order, capacity)?, Columns::zeros(order, capacity)?);
+        Ok(Self { basis, products, projected: Mat::new(), rng: Rng::with_seed(seed) })
     }
 
     pub fn size(&self) -> usize {
@@ -37,33 +39,33 @@ impl Subspace {
         let (start, end) = (self.size(), self.size() + directions.ncols());
         self.basis.first_mut(end).get_mut(.., start..).copy_from(directions);
         extend_basis(context, self.basis.first_mut(end), start, &mut self.rng)?;
-        let images = operator.apply(context, self.basis.first(end).get(.., start..))?;
-        self.images.first_mut(end).get_mut(.., start..).copy_from(images);
+        let products = operator.apply(context, self.basis.first(end).get(.., start..))?;
+        self.products.first_mut(end).get_mut(.., start..).copy_from(products);
         self.project(context, start, end)
     }
 
-    /// Ends the basis at `end`, and remakes QᵀA·Q from row `start` on. Each entry uses the image
+    /// Ends the basis at `end`, and remakes QᵀA·Q from row `start` on. Each entry uses the product
     /// of the earlier column, which may be the more exact one.
     fn project(&mut self, context: &Context, start: usize, end: usize) -> Result<()> {
         let overlap = inner_products(
             context,
             self.basis.first(end).get(.., start..),
-            self.images.first(end),
+            self.products.first(end),
         )?;
         self.projected.resize_with(end, end, |_, _| 0.0);
         self.projected.get_mut(start.., ..).copy_from(overlap);
         Ok(())
     }
 
-    /// Remakes the images of the first `count` columns, with a better operator.
-    pub fn renew_images(
+    /// Remakes the products of the first `count` columns, with a better operator.
+    pub fn renew_products(
         &mut self,
         context: &Context,
         operator: &mut dyn Operator,
         count: usize,
     ) -> Result<()> {
-        let images = operator.apply(context, self.basis.first(count))?;
-        self.images.first_mut(count).copy_from(images);
+        let products = operator.apply(context, self.basis.first(count))?;
+        self.products.first_mut(count).copy_from(products);
         self.project(context, 0, self.size())
     }
 
@@ -76,7 +78,7 @@ impl Subspace {
         )
     }
 
-    /// The vectors with these coordinates in the last columns, and their images.
+    /// The vectors with these coordinates in the last columns, and their products.
     pub fn combine(
         &self,
         context: &Context,
@@ -86,16 +88,16 @@ impl Subspace {
         let combine = |columns: &Columns| {
             product(context, columns.first(self.size()).get(.., first..), coordinates)
         };
-        Ok([combine(&self.basis)?, combine(&self.images)?])
+        Ok([combine(&self.basis)?, combine(&self.products)?])
     }
 
     /// Replaces the last columns by the orthonormal combinations `coordinates` of them.
     pub fn shrink(&mut self, context: &Context, coordinates: MatRef<'_, f64>) -> Result<()> {
         let first = self.size() - coordinates.nrows();
         let end = first + coordinates.ncols();
-        let [vectors, images] = self.combine(context, coordinates)?;
+        let [vectors, products] = self.combine(context, coordinates)?;
         self.basis.first_mut(end).get_mut(.., first..).copy_from(vectors);
-        self.images.first_mut(end).get_mut(.., first..).copy_from(&images);
+        self.products.first_mut(end).get_mut(.., first..).copy_from(&products);
         self.project(context, first, end)
     }
 
@@ -108,9 +110,9 @@ impl Subspace {
     }
 }
 
-/// images − vectors·diag(values).
-pub fn residuals([vectors, images]: &[Mat<f64>; 2], values: &[f64]) -> Mat<f64> {
+/// products − vectors·diag(values).
+pub fn residuals([vectors, products]: &[Mat<f64>; 2], values: &[f64]) -> Mat<f64> {
     Mat::from_fn(vectors.nrows(), vectors.ncols(), |i, j| {
-        images[(i, j)] - values[j] * vectors[(i, j)]
+        products[(i, j)] - values[j] * vectors[(i, j)]
     })
 }

@@ -5,7 +5,9 @@ use fastrand::Rng;
 use super::davidson::Approximation;
 use super::dense::Matrix;
 use super::*;
-use crate::linalg::{self, product};
+use crate::accuracy::Scale;
+use crate::linalg::{self, Mat, product};
+use crate::parallel::Context;
 
 const ORDER: usize = 300;
 
@@ -24,24 +26,51 @@ fn operator(matrix: &Mat<f64>) -> Matrix<'_> {
 
 fn request(count: usize) -> Request {
     Request {
-        rival_flops: f64::INFINITY,
         wanted: Components::Count(count),
-        most: count,
+        max_pairs: count,
         tolerance: 0.0,
         max_iterations: None,
         seed: 0,
     }
 }
 
+/// Blocks of four, a test after every pass, and room for so many vectors.
+struct Steady(usize);
+
+impl lanczos::Pace for Steady {
+    fn sizes(&self) -> (usize, usize) {
+        (4, self.0)
+    }
+
+    fn begins(&mut self, _: usize, _: usize) -> bool {
+        true
+    }
+
+    fn is_test_due(&mut self, _: usize) -> bool {
+        true
+    }
+
+    fn goes_on(&mut self, _: usize, _: &[f64], _: &[f64], _: &[f64]) -> bool {
+        true
+    }
+}
+
+fn converged(outcome: crate::Result<Outcome>) -> Eigenpairs {
+    match outcome.unwrap() {
+        Outcome::Converged(pairs) => pairs,
+        Outcome::Stopped(stop, _) => panic!("{stop:?}"),
+    }
+}
+
 fn assert_pairs(matrix: &Mat<f64>, pairs: &Eigenpairs, expected: &[f64]) {
-    let images = matrix * &pairs.vectors;
+    let products = matrix * &pairs.vectors;
     for (j, value) in expected.iter().enumerate() {
         assert!((pairs.values[j] - value).abs() < 1e-10, "{:?}", pairs.values);
-        assert!((images.col(j) - pairs.vectors.col(j) * *value).norm_l2() < 1e-7 * expected[0]);
+        assert!((products.col(j) - pairs.vectors.col(j) * *value).norm_l2() < 1e-7 * expected[0]);
     }
     let overlap = pairs.vectors.transpose() * &pairs.vectors;
     assert!((overlap - Mat::<f64>::identity(expected.len(), expected.len())).norm_max() < 1e-12);
-    assert!(pairs.images.as_ref().is_none_or(|found| (found - images).norm_max() < 1e-12));
+    assert!(pairs.products.as_ref().is_none_or(|found| (found - products).norm_max() < 1e-12));
 }
 
 /// Every solver must find the first `count` of a descending spectrum.
@@ -51,9 +80,13 @@ fn assert_solved(spectrum: &[f64], count: usize) {
     let whole =
         dense::solve(&context, matrix.clone().as_mut(), request.wanted, operator(&matrix).1);
     assert_pairs(&matrix, &whole.unwrap(), &spectrum[..count]);
-    for solve in [lanczos::solve, power::solve] {
-        let pairs = solve(&context, &mut operator(&matrix), &request).unwrap().unwrap();
-        assert_pairs(&matrix, &pairs, &spectrum[..count]);
+    let operator = &mut operator(&matrix);
+    for outcome in [
+        lanczos::solve(&context, operator, &request, &mut Steady(ORDER), None),
+        lanczos::solve(&context, operator, &request, &mut Steady(0), None),
+        power::solve(&context, operator, &request),
+    ] {
+        assert_pairs(&matrix, &converged(outcome), &spectrum[..count]);
     }
 }
 
@@ -98,7 +131,7 @@ fn davidson_corrects_a_wrong_guess_and_a_rough_operator() {
         Matrix(rounded.as_ref(), Scale { epsilon: f32::EPSILON.into(), ..operator(&matrix).1 });
     for rough in [None, Some(&mut rough as &mut dyn Operator)] {
         let pairs = davidson::solve(&context, &mut operator(&matrix), rough, &request(4), &guess);
-        assert_pairs(&matrix, &pairs.unwrap().unwrap(), &spectrum[..4]);
+        assert_pairs(&matrix, &converged(pairs), &spectrum[..4]);
     }
 }
 
@@ -118,5 +151,5 @@ fn davidson_finds_an_eigenvector_that_its_guess_lacks() {
         roughness: 0.03,
     };
     let pairs = davidson::solve(&context, &mut operator(&matrix), None, &request(4), &guess);
-    assert_pairs(&matrix, &pairs.unwrap().unwrap(), &spectrum[..4]);
+    assert_pairs(&matrix, &converged(pairs), &spectrum[..4]);
 }

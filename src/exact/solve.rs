@@ -1,191 +1,285 @@
-//! Follows a fit's route from rows, or a kernel matrix, to eigenpairs.
+//! Runs a job's plan, from rows or a kernel matrix to eigenpairs.
 
-use super::EigenSolver;
-use super::job::{FEWER_COMPONENTS, Job, Route, Solution};
-use super::low_rank;
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::factor::Factor;
+use super::settings::Exact;
+use super::store::Store;
+use crate::accuracy::{Precision, has_clear_sign};
 use crate::data::Rows;
-use crate::eigen::{Components, Eigenpairs, Request, Scale, dense, lanczos, power};
+use crate::eigen::{Eigenpairs, Outcome, Request, Stop, davidson, dense, lanczos, power};
 use crate::error::{Error, Result};
+use crate::estimator::Settings;
 use crate::features::Explicit;
-use crate::gram::{self, Gram, Precomputed, Products, TileSource, Tiled};
-use crate::kernel::{Basis, Space};
+use crate::gram::{self, Centred, Centring, KernelProduct, Precomputed, TileSource};
+use crate::linalg::Mat;
 use crate::memory;
+use crate::parallel::Context;
+use crate::plan::{Job, Route, Step, tile_bytes};
 use crate::real::Real;
+use crate::source::Source;
 
-pub fn rows(job: &Job<'_>, space: &Space, rows: &Rows<'_>) -> Result<Solution> {
-    let mut is_direct = false;
-    if rows.is_single()
-        && job.may_use_single()
-        && let Some(basis) = Basis::single(job.context, space, rows)?
-    {
-        match iterate_on_rows(job, &basis, rows)? {
-            Some(solution) if is_accurate(&solution) => return Ok(solution),
-            rough => is_direct = rough.is_none(),
-        }
-    }
-    let basis = Basis::<f64>::new(job.context, space, rows)?;
-    if !is_direct && let Some(solution) = iterate_on_rows(job, &basis, rows)? {
-        return Ok(solution);
-    }
-    match job.direct_route(&basis, if_linear(&basis)).0 {
-        Route::Covariance => covariance(job, basis, rows),
-        _ => decompose(job, &basis, None),
-    }
+const FEWER_COMPONENTS: &str = "set n_components to a smaller number and eigen_solver to \"auto\", \
+                                which needs no n x n matrix, or use NystromKernelPCA";
+
+pub struct Solution {
+    pub pairs: Eigenpairs,
+    pub centring: Centring,
+    pub step: Step,
+    pub passes: usize,
 }
 
-pub fn matrix(job: &Job<'_>, source: &Precomputed<'_>, is_single: bool) -> Result<Solution> {
-    let mut solution = None;
-    if job.route::<f64>(source, None) == Route::Tiles {
-        let tries_single = is_single && job.may_use_single();
-        if tries_single {
-            solution = iterate_on_tiles::<f32>(job, source, None)?;
-        }
-        if solution.as_ref().map_or(!tries_single, |rough| !is_accurate(rough)) {
-            solution = iterate_on_tiles::<f64>(job, source, None)?;
-        }
-    }
-    let pairs =
-        solution.map_or_else(|| decompose(job, source, Some(source.centring.scale)), Ok)?.pairs;
-    // A negative trace is let through only where every wanted component is clearly real.
-    if pairs.lowest <= 1e-5 * pairs.radius {
-        source.require_positive_trace()?;
-    }
-    Ok(Solution { pairs, centring: source.centring.clone() })
+#[allow(clippy::large_enum_variant, reason = "one at a time, never stored")]
+enum Attempt {
+    Solved(Solution),
+    /// The route does not suit this data.
+    Declined,
+    Stopped(Stop),
 }
 
-/// Whether the arithmetic was fine enough. float32 is kept only if its noise is within half of
-/// the promised 1e-4·λ₁, leaves no doubt that every component is real or of its sign, and does
-/// not drown the variance that the components leave for the reconstruction error.
-fn is_accurate(Solution { pairs, centring }: &Solution) -> bool {
-    let noise = centring.scale.noise(pairs.radius);
-    let leftover = (centring.scale.trace - pairs.values.iter().sum::<f64>()).abs();
-    centring.scale.epsilon == f64::EPSILON
-        || (noise <= 5e-5 * pairs.values[0]
-            && pairs.lowest > 10.0 * noise
-            && leftover > 1e3 * noise
-            && has_clear_signs(pairs))
-}
-
-/// Whether each vector's largest entries of either sign differ by more than float32's error,
-/// which is about its residual over its gap. Symmetric data makes them equal.
-fn has_clear_signs(pairs: &Eigenpairs) -> bool {
-    let values = &pairs.values;
-    (0..values.len()).all(|j| {
-        let above = j.checked_sub(1).map_or(f64::INFINITY, |i| values[i] - values[j]);
-        // The gap below the last one is not known, so it is taken as narrow.
-        let gap = above.min(values.get(j + 1).map_or(0.01 * values[j], |next| values[j] - next));
-        let error = (2e-6 * values[j] + 1e-7 * values[0]) / gap;
-        let entries = pairs.vectors.col(j);
-        let (high, low) = (entries.max().unwrap_or(0.0), -entries.min().unwrap_or(0.0));
-        (high - low).abs() > (4.0 * error).min(2e-3) * high.max(low)
-    })
-}
-
-fn if_linear<T>(basis: &Basis<T>) -> Option<&Basis<T>> {
-    basis.space.kernel.is_linear().then_some(basis)
-}
-
-/// `None` where a direct route is the better one.
-fn iterate_on_rows<T: Real>(
-    job: &Job<'_>,
-    basis: &Basis<T>,
-    rows: &Rows<'_>,
-) -> Result<Option<Solution>> {
-    let linear = if_linear(basis);
-    match job.route(basis, linear) {
-        Route::Dense | Route::Covariance => Ok(None),
-        // A sparse column's sum takes its terms one by one, and gains no speed from float32.
-        Route::Products if T::IS_SINGLE && basis.space.frame.has_sparse_part() => {
-            iterate_on_rows::<f64>(job, &Basis::new(job.context, &basis.space, rows)?, rows)
-        }
-        Route::Products => {
-            iterate(job, &mut Products::new(job.context, basis)?, job.direct_route(basis, linear).1)
-        }
-        Route::Tiles => match low_rank::solve(job, basis, rows)? {
-            None => iterate_on_tiles(job, basis, linear),
-            solution => Ok(solution),
-        },
-    }
-}
-
-fn iterate_on_tiles<T: Real>(
-    job: &Job<'_>,
-    source: &dyn TileSource<T>,
-    linear: Option<&Basis<T>>,
-) -> Result<Option<Solution>> {
-    let room = job.room(job.lanczos_bytes(), Tiled::<T>::bytes(job.n))?;
-    iterate(
-        job,
-        &mut Tiled::new(job.context, source, job.budget, room)?,
-        job.direct_route(source, linear).1,
-    )
-}
-
-/// `None` if `auto` should turn to the direct route after all.
-fn iterate(job: &Job<'_>, operator: &mut dyn Gram, direct_flops: f64) -> Result<Option<Solution>> {
-    let mut request = Request { most: job.most_pairs(operator.pass_cost()), ..job.request };
-    memory::require(lanczos::bytes(job.n, request.most), FEWER_COMPONENTS)?;
-    // Here scikit-learn's `auto` is dense, so programs set `max_iter` to no effect.
-    let is_unbounded = request.max_iterations.is_none() || job.n <= 200 || job.request.most >= 10;
-    let may_give_up = job.is_auto() && is_unbounded && direct_flops.is_finite();
-    if may_give_up {
-        (request.max_iterations, request.rival_flops) = (None, direct_flops);
-    }
-    let pairs = match job.method.solver {
-        EigenSolver::PowerIteration => power::solve(job.context, operator, &request)?,
-        _ => lanczos::solve(job.context, operator, &request)?,
-    };
-    // A share can also fail by needing more pairs than there was room for.
-    let is_outgrown = !matches!(request.wanted, Components::Count(_))
-        && request.most < job.n
-        && job.request.max_iterations.is_none();
-    match pairs {
-        Some(pairs) => Ok(Some(Solution { pairs, centring: operator.centring().clone() })),
-        None if may_give_up || is_outgrown => Ok(None),
-        None => Err(Error::Computation(
-            "the eigensolver did not converge; raise max_iter or tol, or use the dense solver"
-                .into(),
-        )),
-    }
-}
-
-/// `scale` is given for a source that is centred already.
-fn decompose(
-    job: &Job<'_>,
-    source: &dyn TileSource<f64>,
-    scale: Option<Scale>,
+pub fn solve<'a>(
+    context: &'a Context,
+    settings: &Settings,
+    method: &Exact,
+    source: &'a Source<'a>,
+    input: &'a Rows<'a>,
 ) -> Result<Solution> {
-    memory::require(dense::bytes(job.n, job.request.most), FEWER_COMPONENTS)?;
-    let mut matrix = gram::lower_triangle(job.context, source)?;
-    let centring = gram::centre(job.context, &mut matrix, job.n)?;
-    job.context.begin("dense eigensolver", 1);
-    let pairs = dense::solve(
-        job.context,
-        matrix.first_mut(job.n),
-        job.request.wanted,
-        scale.unwrap_or(centring.scale),
-    )?;
-    Ok(Solution { pairs, centring })
+    let job = method.job(context, settings, source, input)?;
+    let is_matrix = matches!(source, Source::Matrix(..));
+    let matrix = is_matrix.then(|| Precomputed::new(context, input).map(Arc::new)).transpose()?;
+    let mut single = Store::new(context, source, matrix.clone());
+    let mut double = Store::new(context, source, matrix.clone());
+    let mut run = Run {
+        context,
+        method,
+        job,
+        seed: settings.seed,
+        source,
+        factor: None,
+        guess: None,
+        passes: 0,
+    };
+    let mut steps = VecDeque::from(job.plan());
+    while let Some(step) = steps.pop_front() {
+        match run.attempt(step, &mut single, &mut double)? {
+            Attempt::Solved(rough) if !is_accurate(&rough) => {
+                run.guess = Some(rough.pairs.vectors);
+                steps.retain(|step| step.precision == Precision::Double);
+            }
+            Attempt::Solved(mut solution) => {
+                if let Some(matrix) = matrix {
+                    solution.centring = matrix.centring(solution.centring)?;
+                }
+                return Ok(solution);
+            }
+            Attempt::Declined => {}
+            Attempt::Stopped(Stop::OutOfIterations) if !job.may_retreat() => break,
+            Attempt::Stopped(_) => steps.retain(|step| step.route.is_direct()),
+        }
+    }
+    let message =
+        "the eigensolver did not converge; raise max_iter or tol, or use the dense solver";
+    Err(Error::Computation(message.into()))
 }
 
-fn covariance(job: &Job<'_>, mut basis: Basis<f64>, rows: &Rows<'_>) -> Result<Solution> {
-    let (context, wanted, d) = (job.context, job.request.wanted, rows.width());
-    let count = if let Components::Count(count) = wanted { count } else { d };
-    let copies = if basis.space.frame.has_sparse_part() { 2 } else { 1 };
-    let bytes = 8.0 * job.n as f64 * (copies * d + 3 * count) as f64;
-    memory::require(
-        bytes + dense::bytes(d, context.threads_for(f64::INFINITY) * d),
-        FEWER_COMPONENTS,
-    )?;
-    if basis.space.frame.has_sparse_part() {
-        basis = Basis::new(
-            context,
-            &Space { frame: basis.space.frame.densified(), ..basis.space },
-            rows,
-        )?;
+/// Whether the arithmetic was fine enough.
+fn is_accurate(Solution { pairs, centring, .. }: &Solution) -> bool {
+    let has_sign = |j| has_clear_sign(&pairs.values, j, pairs.vectors.col_as_slice(j));
+    !centring.scale.is_single()
+        || centring.scale.resolves(&pairs.values, pairs.radius)
+            && (0..pairs.values.len()).all(has_sign)
+}
+
+/// A job under way, with the work that one route leaves for the next.
+struct Run<'a> {
+    context: &'a Context,
+    method: &'a Exact,
+    job: Job,
+    seed: u64,
+    source: &'a Source<'a>,
+    factor: Option<Factor>,
+    /// The best vectors so far.
+    guess: Option<Mat<f64>>,
+    passes: usize,
+}
+
+impl Run<'_> {
+    fn attempt<'a>(
+        &mut self,
+        step: Step,
+        single: &mut Store<'a, f32>,
+        double: &mut Store<'a, f64>,
+    ) -> Result<Attempt> {
+        if step.precision != Precision::Single {
+            single.clear();
+        }
+        if step.route != Route::Davidson {
+            self.factor = None;
+        }
+        match step.route {
+            // It fits itself to the memory that is left.
+            Route::Factor => return self.factorise(step, double),
+            Route::Davidson => return self.refine(step, single, double),
+            _ => memory::require(self.job.bytes(step), FEWER_COMPONENTS)?,
+        }
+        match (step.route, step.precision) {
+            (Route::Covariance, _) => {
+                let (kernel, rows) = self.source.rows("a covariance needs rows")?;
+                Ok(self.solved(
+                    step,
+                    Explicit::solve_rows(self.context, kernel, rows, self.job.wanted)?,
+                ))
+            }
+            (Route::Dense, _) => self.decompose(step, double),
+            (_, Precision::Single) => {
+                double.clear();
+                self.iterate(step, single)
+            }
+            _ => self.iterate(step, double),
+        }
     }
-    let features = Explicit::of_rows(context, &basis)?;
-    drop(basis);
-    let pairs = features.eigenpairs(context, &features.axes(context, wanted)?, wanted)?;
-    Ok(Solution { pairs, centring: features.centring(context, 0.0)? })
+
+    fn solved(&self, step: Step, (pairs, centring): (Eigenpairs, Centring)) -> Attempt {
+        Attempt::Solved(Solution { pairs, centring, step, passes: self.passes })
+    }
+
+    fn conclude(&mut self, step: Step, outcome: Outcome, operator: Centred<'_>) -> Attempt {
+        self.passes += operator.passes;
+        match outcome {
+            Outcome::Converged(pairs) => self.solved(step, (pairs, operator.centring)),
+            Outcome::Stopped(reason, guess) => {
+                self.guess = guess;
+                // Lanczos can go on where Davidson stalls.
+                if step.route == Route::Davidson {
+                    Attempt::Declined
+                } else {
+                    Attempt::Stopped(reason)
+                }
+            }
+        }
+    }
+
+    fn request(&self, max_pairs: usize) -> Request {
+        let max_iterations = self.job.max_iterations.filter(|_| !self.job.may_retreat());
+        Request {
+            wanted: self.job.wanted,
+            max_pairs,
+            tolerance: self.method.tolerance,
+            max_iterations,
+            seed: self.seed,
+        }
+    }
+
+    fn decompose(&mut self, step: Step, store: &mut Store<'_, f64>) -> Result<Attempt> {
+        let (context, n) = (self.context, self.job.n);
+        let tiles = store.tiled(|| 0.0)?.expect("float64 suits any rows");
+        let mut matrix = gram::lower_triangle(context, &*tiles)?;
+        drop(tiles);
+        store.clear();
+        self.passes += 1;
+        let centring = Centring::apply(context, &mut matrix, n)?;
+        context.begin("dense eigensolver", 1);
+        let pairs = dense::solve(context, matrix.first_mut(n), self.job.wanted, centring.scale)?;
+        Ok(self.solved(step, (pairs, centring)))
+    }
+
+    fn iterate<T: Real>(&mut self, step: Step, store: &mut Store<'_, T>) -> Result<Attempt> {
+        let (context, job) = (self.context, self.job);
+        let wanted = if step.route.is_on_rows() {
+            0.0
+        } else {
+            job.cache_bytes.min(tile_bytes(job.n, step.precision))
+        };
+        let Some(tiles) = store.tiled(|| self.method.room(job.bytes(step), wanted))? else {
+            return Ok(Attempt::Declined);
+        };
+        let rows = store.packed()?.filter(|_| step.route.is_on_rows());
+        let product = rows.as_deref().map_or(&*tiles as &dyn KernelProduct, |rows| rows);
+        let mut operator = Centred::new(product, tiles.diagonal(context)?);
+        let request = self.request(job.max_pairs(step));
+        let outcome = if matches!(step.route, Route::Power | Route::PowerOnRows) {
+            power::solve(context, &mut operator, &request)?
+        } else {
+            lanczos::solve(
+                context,
+                &mut operator,
+                &request,
+                &mut job.pace(step),
+                self.guess.take(),
+            )?
+        };
+        Ok(self.conclude(step, outcome, operator))
+    }
+
+    fn factorise(&mut self, step: Step, store: &mut Store<'_, f64>) -> Result<Attempt> {
+        let (job, column) = (&self.job, 8.0 * self.job.n as f64);
+        let wanted = job.cache_bytes.min(column * job.factor_rank(f64::DIGITS.into()) as f64);
+        let capacity = (self.method.room(job.bytes(step), wanted) / column) as usize;
+        if capacity < job.least_rank() {
+            return Ok(Attempt::Declined);
+        }
+        let (_, rows) = self.source.rows("a factor needs rows")?;
+        let packed = store.packed()?.expect("float64 suits any rows");
+        self.factor = Factor::grow(self.context, job, &packed, rows, capacity, self.seed)?;
+        let exact = self.factor.as_ref().map(|factor| factor.solve(self.context, job.wanted));
+        Ok(exact.transpose()?.flatten().map_or(Attempt::Declined, |found| self.solved(step, found)))
+    }
+
+    fn refine<'a>(
+        &mut self,
+        step: Step,
+        single: &mut Store<'a, f32>,
+        double: &mut Store<'a, f64>,
+    ) -> Result<Attempt> {
+        let (context, job) = (self.context, self.job);
+        let Some((factor, count, start)) = self.factor.as_ref().and_then(|factor| {
+            let count = factor.count(job.wanted)?;
+            let start = job.warm_start(
+                step.precision,
+                factor.values(),
+                factor.shortfall(),
+                count,
+                factor.trace,
+            )?;
+            Some((factor, count, start))
+        }) else {
+            return Ok(Attempt::Declined);
+        };
+        let room = |precision| {
+            let wanted = start.cache_bytes.min(tile_bytes(job.n, precision));
+            self.method.room(davidson::bytes(job.n, start.block), wanted)
+        };
+        let rough = if start.precision == Precision::Double {
+            None
+        } else {
+            single.tiled(|| room(Precision::Single))?
+        };
+        let fine = match (&rough, step.precision) {
+            (None, Precision::Single) => return Ok(Attempt::Declined),
+            (Some(_), Precision::Single) => None,
+            (Some(_), _) => double.tiled(|| 0.0)?,
+            (None, _) => double.tiled(|| room(Precision::Double))?,
+        };
+        let mut rough = rough
+            .as_deref()
+            .map(|tiles| Ok::<_, Error>(Centred::new(tiles, tiles.diagonal(context)?)))
+            .transpose()?;
+        let fine = fine
+            .as_deref()
+            .map(|tiles| Ok::<_, Error>(Centred::new(tiles, tiles.diagonal(context)?)))
+            .transpose()?;
+        let mut operator = fine.or_else(|| rough.take()).expect("one precision suits the rows");
+        let (request, guess) = (self.request(count), factor.approximation(count, start.block));
+        let outcome = davidson::solve(
+            context,
+            &mut operator,
+            rough.as_mut().map(|rough| rough as _),
+            &request,
+            &guess,
+        )?;
+        self.passes += rough.as_ref().map_or(0, |rough| rough.passes);
+        let precision = if rough.is_some() { Precision::Mixed } else { step.precision };
+        Ok(self.conclude(Step { precision, ..step }, outcome, operator))
+    }
 }

@@ -7,12 +7,13 @@ use fastrand::Rng;
 
 use crate::data::Rows;
 use crate::error::Result;
-use crate::kernel::{Basis, Space};
+use crate::kernel::{PackedRows, PreparedKernel};
 use crate::linalg::{
     self, Accum, Columns, Mat, MatRef, Reborrow, ReborrowMut, invert_lower, multiply,
     times_lower_transposed,
 };
 use crate::parallel::Context;
+use crate::prices;
 use crate::tuning::TILE;
 
 /// Pivots drawn at once: enough for the products to run at full speed.
@@ -24,9 +25,9 @@ const REDUNDANT_SHARE: f64 = 0.05;
 
 pub struct PivotedCholesky<'a> {
     rows: &'a Rows<'a>,
-    basis: &'a Basis<f64>,
-    /// The basis's, with true values.
-    space: Space,
+    packed: &'a PackedRows<f64>,
+    /// That of the packed rows, with true values.
+    kernel: PreparedKernel,
     factor: Columns,
     capacity: usize,
     pub pivots: Vec<usize>,
@@ -38,16 +39,16 @@ pub struct PivotedCholesky<'a> {
 }
 
 impl<'a> PivotedCholesky<'a> {
-    /// An empty factor, with room for `capacity` columns. `basis` holds `rows`.
+    /// An empty factor, with room for `capacity` columns. `packed` holds `rows`.
     pub fn new(
-        basis: &'a Basis<f64>,
+        context: &Context,
+        packed: &'a PackedRows<f64>,
         rows: &'a Rows<'a>,
         capacity: usize,
         seed: u64,
     ) -> Result<Self> {
-        let space = basis.space.with_true_values();
-        let diagonal: Vec<f64> =
-            basis.blocks.iter().flat_map(|block| space.diagonal(block)).collect();
+        let kernel = packed.kernel.with_true_values();
+        let diagonal = packed.diagonal_under(context, &kernel)?;
         if !diagonal.iter().sum::<f64>().is_finite() {
             return Err(crate::error::Error::overflow());
         }
@@ -57,16 +58,11 @@ impl<'a> PivotedCholesky<'a> {
             pivots: Vec::new(),
             rng: Rng::with_seed(seed),
             rows,
-            basis,
-            space,
+            packed,
+            kernel,
             capacity,
             diagonal,
         })
-    }
-
-    /// The price of a factor of this rank.
-    pub fn flops(n_rows: usize, rank: usize, entry_flops: f64) -> f64 {
-        n_rows as f64 * rank as f64 * (entry_flops + 1.2 * rank as f64 + 3.0 * DRAWS as f64)
     }
 
     pub fn rank(&self) -> usize {
@@ -98,7 +94,7 @@ impl<'a> PivotedCholesky<'a> {
         if draws.is_empty() {
             return Ok(false);
         }
-        let (chosen, corner) = self.thin_out(&draws)?;
+        let (chosen, corner) = self.thin_out(context, &draws)?;
         if !chosen.is_empty() {
             self.append(context, &chosen, corner.as_ref())?;
         }
@@ -136,11 +132,11 @@ impl<'a> PivotedCholesky<'a> {
 
     /// Factors the remainder among the draws, largest pivot first, and drops the redundant ones.
     /// Returns the rest in order, with their triangular factor.
-    fn thin_out(&self, draws: &[usize]) -> Result<(Vec<usize>, Mat<f64>)> {
-        let (space, count) = (&self.space, draws.len());
-        let block = space.pack(&self.rows.select(draws.iter().copied())?, 0..count)?;
+    fn thin_out(&self, context: &Context, draws: &[usize]) -> Result<(Vec<usize>, Mat<f64>)> {
+        let (kernel, count) = (&self.kernel, draws.len());
+        let block = kernel.pack(&self.rows.select(draws.iter().copied())?, 0..count)?;
         let mut values = vec![0.0; count * count];
-        let mut remainder = space.tile(&block, &block, &mut values);
+        let mut remainder = kernel.tile(context, &block, &block, &mut values)?;
         let weights = self.pivot_weights(draws);
         multiply(remainder.rb_mut(), Accum::Add, weights.transpose(), (-&weights).as_ref());
 
@@ -173,16 +169,16 @@ impl<'a> PivotedCholesky<'a> {
         corner: MatRef<'_, f64>,
     ) -> Result<()> {
         let (rank, count, n) = (self.rank(), pivots.len(), self.rows.len());
-        let pivot_block = self.space.pack(&self.rows.select(pivots.iter().copied())?, 0..count)?;
+        let pivot_block = self.kernel.pack(&self.rows.select(pivots.iter().copied())?, 0..count)?;
         let (weights, inverse) = (self.pivot_weights(pivots), invert_lower(corner));
-        let price = |rank| Self::flops(n, rank, self.basis.entry_flops());
+        let price = |rank| prices::cholesky(n, rank, self.packed.cost.entry);
         let flops = price(rank + count) - price(rank);
-        let strips = self.basis.strips(self.factor.first_mut(rank + count));
+        let strips = self.packed.strips(self.factor.first_mut(rank + count));
         let tasks = strips.into_iter().zip(self.remainders.chunks_mut(TILE));
         context.for_each(flops, tasks, |((block, strip), remainders)| {
             let (old, mut new) = strip.split_at_col_mut(rank);
             let mut values = vec![0.0; block.len() * count];
-            let mut tile = self.space.tile(block, &pivot_block, &mut values);
+            let mut tile = self.kernel.tile(context, block, &pivot_block, &mut values)?;
             multiply(tile.rb_mut(), Accum::Add, old.rb(), weights.as_ref());
             times_lower_transposed(new.rb_mut(), tile.rb(), inverse.as_ref());
             for j in 0..count {

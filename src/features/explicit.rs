@@ -3,106 +3,101 @@
 
 use fastrand::Rng;
 
-use super::Moments;
-use crate::eigen::{Components, Eigenpairs, dense, extend_basis};
+use super::covariance;
+use super::moments::Moments;
+use crate::data::Rows;
+use crate::eigen::{Components, Eigenpairs, extend_basis};
 use crate::error::Result;
 use crate::gram::Centring;
-use crate::kernel::Basis;
+use crate::kernel::PreparedKernel;
 use crate::linalg::{
-    self, Accum, Columns, Mat, MatRef, add_scatter, as_column, centre_columns, par_multiply,
-    product, sum_in_order,
+    self, Accum, Columns, Mat, MatMut, MatRef, add_scatter, centre_columns, par_multiply,
+    sum_in_order,
 };
 use crate::parallel::Context;
-use crate::tuning::{COPY_FLOPS, TILE, pieces};
+use crate::prices;
+use crate::tuning::{TILE, pieces};
 
 /// Down to this share of the largest eigenvalue, F·w/√λ is orthonormal to 1e-12 as it stands.
 const ORTHOGONAL_SHARE: f64 = 1e-4;
 
+/// The moments of F, and the leading eigenpairs of their scatter.
 pub struct Explicit {
-    /// Centred.
-    features: Columns,
-    moments: Moments,
+    pub moments: Moments,
+    pub axes: Eigenpairs,
 }
 
 impl Explicit {
-    /// The price of [`Self::new`].
-    pub fn flops(n_rows: usize, width: usize) -> f64 {
-        n_rows as f64 * width as f64 * (1.15 * width as f64 + 3.0 * COPY_FLOPS)
-    }
-
-    pub fn new(context: &Context, mut features: Columns, width: usize) -> Result<Self> {
-        let count = features.first(0).nrows();
-        let mean = centre_columns(features.first_mut(width));
+    /// Centres the first `width` columns of `factor`, and finds all their axes.
+    pub fn of_factor(context: &Context, factor: &mut Columns, width: usize) -> Result<Self> {
+        let mean = centre_columns(factor.first_mut(width));
+        let (factor, count) = (factor.first(width), factor.first(0).nrows());
         let strips: Vec<_> = pieces(count, 2 * TILE).collect();
         context.begin("covariance", strips.len());
-        let start = || Ok(Mat::zeros(width, width));
-        let parts =
-            context.fold(Self::flops(count, width), strips.len(), start, |sum, index| {
-                add_scatter(
-                    sum.as_mut(),
-                    1.0,
-                    features.first(width).get(strips[index].clone(), ..),
-                );
-                context.advance(1);
-                Ok(())
-            })?;
-        Ok(Self { features, moments: Moments { count, mean, scatter: sum_in_order(parts) } })
-    }
-
-    /// The rows themselves as features. They must be packed with no sparse part.
-    pub fn of_rows(context: &Context, basis: &Basis<f64>) -> Result<Self> {
-        let width = basis.space.frame.width();
-        let mut features = Columns::zeros(basis.len(), width)?;
-        let strips = basis.strips(features.first_mut(width)).into_iter();
-        context.for_each(COPY_FLOPS * (basis.len() * width) as f64, strips, |(block, strip)| {
-            block.unpack(strip);
+        let (flops, start) =
+            (count as f64 * prices::scatter(width), || linalg::zeros(width, width));
+        let parts = context.fold(flops, strips.len(), start, |sum, index| {
+            add_scatter(sum.as_mut(), 1.0, factor.get(strips[index].clone(), ..));
+            context.advance(1);
             Ok(())
         })?;
-        Self::new(context, features, width)
+        let moments = Moments { count, mean, scatter: sum_in_order(parts) };
+        Ok(Self {
+            axes: moments.axes(context, Components::Count(width), moments.scale())?,
+            moments,
+        })
     }
 
-    pub fn features(&self) -> MatRef<'_, f64> {
-        self.features.first(self.moments.mean.len())
-    }
-
-    /// The eigenpairs of the scatter.
-    pub fn axes(&self, context: &Context, wanted: Components) -> Result<Eigenpairs> {
-        dense::solve_cheaply(context, self.moments.scatter.clone(), wanted, self.moments.scale())
-    }
-
-    /// The centring of F·Fᵀ − `deficit`.
-    pub fn centring(&self, context: &Context, deficit: f64) -> Result<Centring> {
-        let mean = &self.moments.mean;
-        let (offsets, overall) =
-            (product(context, self.features(), as_column(mean))?, linalg::dot(mean, mean));
-        let row_means = offsets.col_as_slice(0).iter().map(|offset| offset + (overall - deficit));
-        Ok(Centring { row_means: row_means.collect(), scale: self.moments.scale() })
-    }
-
-    /// The wanted eigenpairs of Kc, from those of the scatter. Null ones get any vectors that
-    /// complete the orthonormal set.
-    pub fn eigenpairs(
+    /// The eigenpairs of Kc and the centring of F·Fᵀ.
+    pub fn solve_factor(
         &self,
         context: &Context,
-        axes: &Eigenpairs,
+        factor: MatRef<'_, f64>,
         wanted: Components,
-    ) -> Result<Eigenpairs> {
-        let scale = self.moments.scale();
+    ) -> Result<(Eigenpairs, Centring)> {
+        self.solve(context, wanted, |vectors, out| {
+            par_multiply(context, out, Accum::Replace, 1.0, factor, vectors)
+        })
+    }
+
+    /// The same, where F is a linear kernel's rows: ordinary PCA.
+    pub fn solve_rows(
+        context: &Context,
+        kernel: &PreparedKernel,
+        rows: &Rows<'_>,
+        wanted: Components,
+    ) -> Result<(Eigenpairs, Centring)> {
+        let moments = covariance::moments(context, kernel, rows)?;
+        let explicit = Self { axes: moments.axes(context, wanted, moments.scale())?, moments };
+        explicit.solve(context, wanted, |vectors, out| {
+            covariance::project(context, kernel, rows, vectors, out)
+        })
+    }
+
+    /// `multiply` writes F·vectors. Null pairs get any vectors that complete the orthonormal set.
+    fn solve(
+        &self,
+        context: &Context,
+        wanted: Components,
+        multiply: impl FnOnce(MatRef<'_, f64>, MatMut<'_, f64>) -> Result<()>,
+    ) -> Result<(Eigenpairs, Centring)> {
+        let (Moments { count: n, mean, .. }, axes, scale) =
+            (&self.moments, &self.axes, self.moments.scale());
         let count = wanted.count_of_all(&axes.values, scale);
         let rank = Components::All.count_of_all(&axes.values, scale).min(count);
         let mut values = axes.values[..rank].to_vec();
-        let weights = Mat::from_fn(axes.vectors.nrows(), rank, |i, j| {
-            axes.vectors[(i, j)] / values[j].sqrt()
+        // The mean comes last, and gives K's row means.
+        let weights = Mat::from_fn(mean.len(), rank + 1, |i, j| {
+            values.get(j).map_or(mean[i], |value| axes.vectors[(i, j)] / value.sqrt())
         });
-        let mut vectors = Mat::zeros(self.moments.count, count);
-        par_multiply(
-            context,
-            vectors.subcols_mut(0, rank),
-            Accum::Replace,
-            1.0,
-            self.features(),
-            weights.as_ref(),
-        )?;
+        let mut vectors = linalg::zeros(*n, count + 1)?;
+        multiply(weights.as_ref(), vectors.subcols_mut(0, rank + 1))?;
+        centre_columns(vectors.subcols_mut(0, rank + 1));
+        let overall = linalg::dot(mean, mean);
+        let row_means = vectors.col_as_slice(rank).iter().map(|offset| offset + overall).collect();
+        vectors.col_mut(rank).fill(0.0);
+        vectors.truncate(*n, count);
+
         let mut known =
             values.iter().take_while(|&&value| value > ORTHOGONAL_SHARE * values[0]).count();
         let mut rng = Rng::with_seed(0);
@@ -112,6 +107,6 @@ impl Explicit {
             known = end;
         }
         values.resize(count, 0.0);
-        Ok(Eigenpairs::new(&values, vectors, None))
+        Ok((Eigenpairs::new(&values, vectors, None), Centring { row_means, scale }))
     }
 }

@@ -1,6 +1,7 @@
 //! PCA of explicit features: the rows themselves, a low-rank factor of K, or landmark features.
 
 mod cholesky;
+mod covariance;
 mod explicit;
 mod moments;
 mod sketch;

@@ -1,20 +1,22 @@
 //! The count, mean and scatter of rows of features. Those of two sets merge into their union's.
 
-use serde::{Deserialize, Serialize};
-
-use crate::eigen::Scale;
+use crate::accuracy::Scale;
+use crate::eigen::{Components, Eigenpairs, Outcome, Request, dense, lanczos};
+use crate::error::Result;
 use crate::linalg::{
     self, Mat, MatMut, Reborrow, ReborrowMut, add_scaled, add_scatter, as_column, centre_columns,
 };
-use crate::persist::arrays;
+use crate::parallel::Context;
+use crate::plan::covariance_pace;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// A residual so small that A·v and λ·v need not be told apart.
+const ROUNDING_RESIDUAL: f64 = 1e-13;
+
+#[derive(Clone, Debug)]
 pub struct Moments {
     pub count: usize,
-    #[serde(with = "arrays::vector")]
     pub mean: Vec<f64>,
     /// The lower triangle of Σ (f − mean)·(f − mean)ᵀ.
-    #[serde(with = "arrays::lower_triangle")]
     pub scatter: Mat<f64>,
 }
 
@@ -43,6 +45,31 @@ impl Moments {
         add_scatter(self.scatter.as_mut(), self.count as f64 * share, as_column(&gap).transpose());
         add_scaled(&mut self.mean, share, &gap);
         self.count = total;
+    }
+
+    /// The leading eigenpairs of the scatter, by whichever solver is cheaper.
+    pub fn axes(&self, context: &Context, wanted: Components, scale: Scale) -> Result<Eigenpairs> {
+        let mut matrix = linalg::zeros(self.mean.len(), self.mean.len())?;
+        matrix.copy_from(&self.scatter);
+        if let Components::Count(max_pairs) = wanted
+            && let Some(mut pace) = covariance_pace(self.mean.len(), max_pairs)
+        {
+            linalg::mirror_lower(matrix.as_mut());
+            let request = Request {
+                wanted,
+                max_pairs,
+                tolerance: ROUNDING_RESIDUAL,
+                max_iterations: None,
+                seed: 0,
+            };
+            let operator = &mut dense::Matrix(matrix.as_ref(), scale);
+            if let Outcome::Converged(pairs) =
+                lanczos::solve(context, operator, &request, &mut pace, None)?
+            {
+                return Ok(pairs);
+            }
+        }
+        dense::solve(context, matrix.as_mut(), wanted, scale)
     }
 
     /// The scatter has the non-zero eigenvalues of the features' centred kernel matrix.

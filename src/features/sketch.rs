@@ -3,34 +3,31 @@
 //! They are the coordinates of φ(x) in an orthonormal basis of the landmarks' span. Each row is
 //! whitened before it is summed: whitening the sums instead would square the conditioning.
 
-use serde::{Deserialize, Serialize};
-
-use super::{Moments, PivotedCholesky};
+use super::cholesky::PivotedCholesky;
+use super::moments::Moments;
 use crate::data::Rows;
 use crate::error::Result;
-use crate::kernel::{Basis, Space};
+use crate::kernel::{PackedRows, PreparedKernel};
 use crate::linalg::{
     self, Mat, MatRef, Reborrow, ReborrowMut, invert_lower, matrix_mut, product,
     times_lower_transposed,
 };
 use crate::memory::{self, Buffer};
 use crate::parallel::Context;
-use crate::persist::arrays;
 use crate::tuning::{TILE, tile_range};
 
 const FEWER_LANDMARKS: &str = "lower n_landmarks";
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug)]
 pub struct Whitening {
     /// The landmarks that span the rest, in the order of L.
-    pivots: Vec<usize>,
+    pub pivots: Vec<usize>,
     /// L⁻¹.
-    #[serde(with = "arrays::lower_triangle")]
-    inverse: Mat<f64>,
+    pub inverse: Mat<f64>,
 }
 
 /// All that a Nyström fit keeps of its rows.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Sums {
     pub moments: Moments,
     /// Σ k(x, x).
@@ -64,14 +61,15 @@ impl Sums {
 impl Whitening {
     /// Refuses a number of landmarks whose matrices cannot fit in memory.
     pub fn require_memory(context: &Context, landmarks: usize) -> Result<()> {
-        let copies = 8 + context.threads_for(f64::INFINITY);
+        // The whitening and the sums, beside the threads' sums or the solver's copy.
+        let copies = 2 + context.threads_for(f64::INFINITY);
         memory::require(8.0 * copies as f64 * (landmarks as f64).powi(2), FEWER_LANDMARKS)
     }
 
-    pub fn new(context: &Context, space: &Space, landmarks: &Rows<'_>) -> Result<Self> {
+    pub fn new(context: &Context, kernel: &PreparedKernel, landmarks: &Rows<'_>) -> Result<Self> {
         Self::require_memory(context, landmarks.len())?;
-        let basis = Basis::new(context, space, landmarks)?;
-        let mut cholesky = PivotedCholesky::new(&basis, landmarks, landmarks.len(), 0)?;
+        let packed = PackedRows::new(context, kernel, landmarks)?;
+        let mut cholesky = PivotedCholesky::new(context, &packed, landmarks, landmarks.len(), 0)?;
         while cholesky.grow(context)? {}
         let (factor, pivots) = (cholesky.factor(), cholesky.pivots.clone());
         if pivots.is_empty() {
@@ -97,30 +95,34 @@ impl Whitening {
     pub fn sum(
         &self,
         context: &Context,
-        space: &Space,
+        kernel: &PreparedKernel,
         landmarks: &Rows<'_>,
         rows: &Rows<'_>,
     ) -> Result<Sums> {
         let (rank, blocks) = (self.rank(), rows.len().div_ceil(TILE));
-        let basis =
-            Basis::<f64>::new(context, space, &landmarks.select(self.pivots.iter().copied())?)?;
-        let flops = rows.len() as f64 * rank as f64 * (basis.entry_flops() + 2.0 * rank as f64);
+        let packed = PackedRows::<f64>::new(
+            context,
+            kernel,
+            &landmarks.select(self.pivots.iter().copied())?,
+        )?;
+        let flops = rows.len() as f64 * rank as f64 * (packed.cost.entry + 2.0 * rank as f64);
         context.begin("landmark features", blocks);
         let start = || {
             let sums = Sums { moments: Moments::empty(rank), diagonal: 0.0 };
             Ok((sums, Buffer::zeros(2 * TILE * rank)?))
         };
         let parts = context.fold(flops, blocks, start, |(sums, scratch), index| {
-            let block = space.pack(rows, tile_range(index, rows.len()))?;
+            let block = kernel.pack(rows, tile_range(index, rows.len()))?;
             let (values, features) = scratch.split_at_mut(TILE * rank);
-            for (landmarks, out) in basis.blocks.iter().zip(values.chunks_mut(block.len() * TILE)) {
-                space.tile(&block, landmarks, out);
+            for (landmarks, out) in packed.blocks.iter().zip(values.chunks_mut(block.len() * TILE))
+            {
+                kernel.tile(context, &block, landmarks, out)?;
             }
             let (values, mut features) =
                 (matrix_mut(values, block.len(), rank), matrix_mut(features, block.len(), rank));
             times_lower_transposed(features.rb_mut(), values.rb(), self.inverse.as_ref());
             sums.moments.add(features);
-            sums.diagonal += space.diagonal(&block).sum::<f64>();
+            sums.diagonal += kernel.diagonal(context, &block)?.iter().sum::<f64>();
             context.advance(1);
             Ok(())
         })?;

@@ -1,90 +1,105 @@
-//! A kernel matrix that the user supplies. Its tiles are centred and checked as they are read.
+//! A kernel matrix that the user supplies. Its tiles are checked and symmetrised as they are read.
+//!
+//! They are also centred on a sample of the rows. That needs no pass of its own, changes nothing in
+//! Kc, and takes out any offset before float32 would lose digits to it.
 
-use super::{Centring, TileSource};
-use crate::data::Rows;
+use super::centring::Centring;
+use super::product::TileSource;
+use crate::data::{Rows, spread_out};
 use crate::error::{Error, Result};
-use crate::linalg::{add_scaled, as_column};
+use crate::linalg::{self, Mat, MatRef, as_column, centre_columns, symmetric_eigen};
 use crate::parallel::Context;
+use crate::prices;
 use crate::real::Real;
-use crate::tuning::{COPY_FLOPS, TILE, pieces, tile_range};
+use crate::tuning::tile_range;
+
+/// The rows whose block of the matrix shows what kind of matrix it is.
+const SAMPLE_ROWS: usize = 96;
+/// The rows whose mean is the centre. Each costs a read of one column.
+const CENTRE_ROWS: usize = 8;
+/// Noise leaves mirrored entries within this share of the largest centred entry, and the skew part
+/// of the whole within this share of the symmetric part. A single triangle exceeds both.
+const NOISE_SHARE: f64 = 0.35;
+/// What rounding to six digits can do to mirrored entries, as a share of their size.
+const ROUNDING_SHARE: f64 = 2e-6;
 
 pub struct Precomputed<'a> {
     matrix: &'a Rows<'a>,
-    /// Each row's mean, less the mean of all entries.
-    row_offsets: Vec<f64>,
-    /// Its means are those of the columns, which is what new rows are centred by.
-    pub centring: Centring,
+    diagonal: Vec<f64>,
+    /// Subtracted from each row, and from each column.
+    offsets: [Vec<f64>; 2],
     /// The most by which mirrored entries may differ.
     asymmetry: f64,
 }
 
 impl<'a> Precomputed<'a> {
+    /// `matrix` need not have been checked for values that are not finite.
     pub fn new(context: &Context, matrix: &'a Rows<'a>) -> Result<Self> {
         let n = matrix.len();
-        Self::require_dense(matrix)?;
+        matrix.require_dense()?;
         if matrix.width() != n {
+            matrix.require_finite()?;
             return Err(Error::InvalidInput(format!(
-                "a precomputed kernel must be a square matrix, but its shape is {n} x {}",
+                "a precomputed matrix must be square, but its shape is {n} x {}",
                 matrix.width()
             )));
         }
-        let strips = context.map((n * n) as f64 * COPY_FLOPS, pieces(n, TILE), |rows| {
-            let (mut values, mut column_sums) = (vec![0.0; n], vec![0.0; n]);
-            let read = |row| {
-                matrix.read_row(row, &mut values);
-                add_scaled(&mut column_sums, 1.0, &values);
-                (as_column(&values).sum() / n as f64, values[row])
-            };
-            Ok((rows.map(read).collect::<Vec<_>>(), column_sums))
-        })?;
-        let (row_means, diagonal): (Vec<f64>, Vec<f64>) =
-            strips.iter().flat_map(|(rows, _)| rows).copied().unzip();
-        let column_mean = |j: usize| strips.iter().map(|(_, sums)| sums[j]).sum::<f64>() / n as f64;
-        let epsilon = if matrix.is_single() { <f32 as Real>::EPSILON } else { f64::EPSILON };
-        let centring =
-            Centring::new((0..n).map(column_mean).collect(), as_column(&diagonal).sum(), epsilon)?;
-        let mean = as_column(&row_means).sum() / n as f64;
-        let row_offsets: Vec<f64> = row_means.iter().map(|row_mean| row_mean - mean).collect();
-
-        // Loose enough for a matrix that was rounded to six digits on its way here.
-        let centred_diagonal =
-            (0..n).map(|i| (diagonal[i] - row_offsets[i] - centring.row_means[i]).abs());
-        let largest = as_column(&diagonal).norm_max().max(as_column(&row_means).norm_max());
-        let asymmetry = 1e-5 * centred_diagonal.fold(0.0, f64::max) + 2e-6 * largest;
-        let source = Self { matrix, row_offsets, centring, asymmetry };
-        // Distances have a constant diagonal, and need no eigenvalues to be recognised.
-        if diagonal.iter().all(|entry| (entry - diagonal[0]).abs() <= asymmetry) {
-            source.require_positive_trace()?;
+        let sample: Vec<usize> = spread_out(n, SAMPLE_ROWS).collect();
+        let given =
+            Mat::from_fn(sample.len(), sample.len(), |i, j| matrix.entry(sample[i], sample[j]));
+        let centre = spread_out(n, CENTRE_ROWS);
+        let mean = |entry: &dyn Fn(usize) -> f64| {
+            centre.clone().map(entry).sum::<f64>() / centre.len() as f64
+        };
+        let mut rows: Vec<f64> = (0..n).map(|i| mean(&|j| matrix.entry(i, j))).collect();
+        let mut columns: Vec<f64> = (0..n).map(|j| mean(&|i| matrix.entry(i, j))).collect();
+        let (overall, centred) = (mean(&|i| rows[i]), double_centred(&given));
+        if !(given.sum() + as_column(&rows).sum() + as_column(&columns).sum()).is_finite() {
+            return Err(matrix.require_finite().err().unwrap_or_else(Error::overflow));
         }
-        Ok(source)
+        // Rows and columns keep their own means only where those, and not noise, are the asymmetry.
+        if skew(given.as_ref()).norm_l2() <= 2.0 * skew(centred.as_ref()).norm_l2() {
+            columns.iter_mut().zip(&rows).for_each(|(column, &row)| *column = column.midpoint(row));
+            rows.clone_from(&columns);
+        }
+        linalg::add_constant(&mut rows, -overall);
+        let diagonal: Vec<f64> = (0..n).map(|i| matrix.entry(i, i)).collect();
+        let largest = (0..n)
+            .map(|i| (diagonal[i] - rows[i] - columns[i]).abs())
+            .fold(centred.norm_max(), f64::max);
+        let rounding = ROUNDING_SHARE * given.norm_max().max(as_column(&diagonal).norm_max());
+        require_symmetry(centred.as_ref(), rounding)?;
+        if diagonal.iter().all(|entry| (entry - diagonal[0]).abs() <= rounding + 1e-5 * largest) {
+            refuse_distances(context, centred)?;
+        }
+        Ok(Self {
+            matrix,
+            diagonal,
+            offsets: [rows, columns],
+            asymmetry: NOISE_SHARE * largest + rounding,
+        })
     }
 
-    pub fn require_positive_trace(&self) -> Result<()> {
-        let trace = self.centring.scale.trace;
-        if trace >= -self.asymmetry * (self.matrix.len() as f64).sqrt() {
-            return Ok(());
-        }
-        Err(Error::InvalidInput(format!(
-            "the centred kernel matrix has a negative trace ({trace:.3e}). Is it a distance matrix? \
-             A kernel measures similarity: pass -0.5 * D**2 or exp(-gamma * D**2)"
-        )))
+    /// The centring of the matrix as it was given, from that of its tiles.
+    pub fn centring(&self, of_tiles: Centring) -> Result<Centring> {
+        let ([rows, columns], Centring { mut row_means, scale }) = (&self.offsets, of_tiles);
+        let mean_offset = as_column(rows).sum() / rows.len() as f64;
+        row_means.iter_mut().zip(columns).for_each(|(mean, column)| *mean += column + mean_offset);
+        let epsilon = if self.matrix.is_single() { <f32 as Real>::EPSILON } else { f64::EPSILON };
+        let mut centring = Centring::new(row_means, &self.diagonal, epsilon)?;
+        centring.scale.trace = scale.trace;
+        Ok(centring)
     }
 
-    pub fn require_dense(matrix: &Rows<'_>) -> Result<()> {
-        if matrix.is_sparse() {
-            let message =
-                "a precomputed kernel must be dense; sparse input is not supported for it";
-            return Err(Error::InvalidInput(message.into()));
-        }
-        Ok(())
-    }
-
-    fn read_centred(&self, row: usize, block: usize, out: &mut [f64; TILE]) {
-        let columns = tile_range(block, self.matrix.len());
-        self.matrix.read_part(row, columns.clone(), out);
-        for (value, mean) in out.iter_mut().zip(&self.centring.row_means[columns]) {
-            *value = *value - mean - self.row_offsets[row];
-        }
+    /// The error for a pair of mirrored entries that do not agree.
+    fn mismatch(&self, row: usize, column: usize) -> Error {
+        self.matrix.require_finite().err().unwrap_or_else(|| {
+            Error::InvalidInput(format!(
+                "the matrix is not symmetric: entry ({row}, {column}) is {:.6e} but ({column}, {row}) is {:.6e}",
+                self.matrix.entry(row, column),
+                self.matrix.entry(column, row)
+            ))
+        })
     }
 }
 
@@ -94,33 +109,82 @@ impl<T: Real> TileSource<T> for Precomputed<'_> {
     }
 
     fn entry_flops(&self) -> f64 {
-        4.0 * COPY_FLOPS
+        prices::GIVEN_ENTRY
     }
 
-    fn trace(&self) -> f64 {
-        self.centring.scale.trace
+    fn diagonal(&self, _: &Context) -> Result<Vec<f64>> {
+        let [rows, columns] = &self.offsets;
+        Ok(self.diagonal.iter().zip(rows).zip(columns).map(|((k, a), b)| k - b - a).collect())
     }
 
-    fn fill(&self, i: usize, j: usize, out: &mut [T]) -> Result<()> {
-        let (rows, columns) = (tile_range(i, self.matrix.len()), tile_range(j, self.matrix.len()));
-        let mut lower = vec![[0.0; TILE]; rows.len()];
-        rows.clone().zip(&mut lower).for_each(|(row, values)| self.read_centred(row, j, values));
-        let mut upper = [0.0; TILE];
+    fn fill(&self, _: &Context, i: usize, j: usize, out: &mut [T]) -> Result<()> {
+        let [rows, columns] = [i, j].map(|block| tile_range(block, self.matrix.len()));
+        let lower = self.matrix.read_tile(rows.clone(), columns.clone(), false);
+        let upper = self.matrix.read_tile(columns.clone(), rows.clone(), true);
+        let [row_offsets, column_offsets] = &self.offsets;
+        let (down, across) = (&row_offsets[rows.clone()], &column_offsets[rows.clone()]);
         for (at, (column, out)) in columns.zip(out.chunks_exact_mut(rows.len())).enumerate() {
-            self.read_centred(column, i, &mut upper);
-            for (row, ((out, lower), &upper)) in
-                rows.clone().zip(out.iter_mut().zip(&lower).zip(&upper))
-            {
-                if (lower[at] - upper).abs() > self.asymmetry {
-                    return Err(Error::InvalidInput(format!(
-                        "the kernel matrix is not symmetric: after centring, entry ({row}, {column}) \
-                         is {:.6e} but ({column}, {row}) is {upper:.6e}",
-                        lower[at]
-                    )));
-                }
-                *out = T::narrow(0.5 * (lower[at] + upper));
+            let (lower, upper) = (lower.col_as_slice(at), upper.col_as_slice(at));
+            let (first, second) = (column_offsets[column], row_offsets[column]);
+            let pairs = lower.iter().zip(down).zip(upper.iter().zip(across));
+            let mut pairs =
+                pairs.map(|((a, down), (b, across))| (a - first - down, b - across - second));
+            let agree = |(a, b): (f64, f64)| (a - b).abs() <= self.asymmetry;
+            let mut all_agree = true;
+            for (out, (a, b)) in out.iter_mut().zip(pairs.clone()) {
+                (*out, all_agree) = (T::narrow(0.5 * (a + b)), all_agree & agree((a, b)));
+            }
+            if !all_agree {
+                let row = rows.start + pairs.position(|pair| !agree(pair)).unwrap_or(0);
+                return Err(self.mismatch(row, column));
             }
         }
         Ok(())
     }
+}
+
+fn double_centred(matrix: &Mat<f64>) -> Mat<f64> {
+    let mut half = matrix.transpose().to_owned();
+    centre_columns(half.as_mut());
+    let mut whole = half.transpose().to_owned();
+    centre_columns(whole.as_mut());
+    whole
+}
+
+/// The lower triangle less the upper one.
+fn skew(matrix: MatRef<'_, f64>) -> Mat<f64> {
+    let order = matrix.nrows();
+    Mat::from_fn(order, order, |i, j| if i > j { matrix[(i, j)] - matrix[(j, i)] } else { 0.0 })
+}
+
+/// Refuses an asymmetry that is too large to be noise, or that favours one triangle.
+fn require_symmetry(centred: MatRef<'_, f64>, rounding: f64) -> Result<()> {
+    /// Unbiased noise adds up to more than so many times its norm once in 10⁸ matrices.
+    const SIGMAS: f64 = 6.0;
+    let skew = skew(centred);
+    let share = skew.norm_l2() / (2.0_f64.sqrt() * centred.norm_l2());
+    let is_biased = share > 1e-3 && skew.sum().abs() > SIGMAS * skew.norm_l2();
+    if skew.norm_max() <= rounding || share <= NOISE_SHARE && !is_biased {
+        return Ok(());
+    }
+    Err(Error::InvalidInput(
+        "the matrix is not symmetric: its triangles differ by more than noise. If only one is \
+         filled in, mirror it"
+            .into(),
+    ))
+}
+
+/// Centred distances have their large eigenvalues below the rest, and similarities above.
+fn refuse_distances(context: &Context, mut centred: Mat<f64>) -> Result<()> {
+    let mean = centred.diagonal().column_vector().sum() / (centred.nrows() - 1) as f64;
+    if mean >= 0.0 {
+        return Ok(());
+    }
+    let (values, _) = symmetric_eigen(context, centred.as_mut(), |_| 0)?;
+    // Centring's own eigenvalue of 0 adds 1 to this sum.
+    let skewness = values.iter().map(|value| (1.0 - value / mean).powi(3)).sum::<f64>();
+    if values[0] < -values[values.len() - 1] / 2.0 && skewness <= 1.0 + 1e-6 {
+        return Err(Error::distance_matrix());
+    }
+    Ok(())
 }

@@ -1,29 +1,25 @@
-//! V ↦ Kc·V over the tiles of K's lower triangle, each applied twice: T·V and Tᵀ·V.
+//! V ↦ K·V over the tiles of K's lower triangle, each applied twice: T·V and Tᵀ·V.
 //!
 //! Tiles are kept while there is room and recomputed beyond it. Both give the same bits,
 //! so the amount of memory changes only the time.
 
-use super::{Centring, Gram, TileSource, centred_product};
-use crate::eigen::{Operator, Scale};
+use std::sync::{Arc, OnceLock, RwLock};
+
+use super::product::{KernelProduct, TileSource};
 use crate::error::Result;
-use crate::linalg::{Accum, LongSum, Mat, MatRef, multiply_tile};
+use crate::linalg::{self, Accum, LongSum, Mat, MatRef, convert, multiply_tile};
 use crate::memory::Buffer;
 use crate::parallel::Context;
+use crate::prices::PassCost;
 use crate::real::Real;
-use crate::tuning::{COPY_FLOPS, PassCost, TILE, pieces};
+use crate::tuning::{COPY_FLOPS, TILE, pieces, tile_count};
 
 pub struct Tiled<'a, T> {
-    source: &'a dyn TileSource<T>,
-    /// Lane l of L takes the tiles l, l + L, …, and keeps as many of the first ones as fit here.
-    lanes: Vec<Buffer<T>>,
-    pass_cost: PassCost,
-    /// Found by the first pass, which also fills the lanes.
-    centring: Centring,
-}
-
-fn tile_count(order: usize) -> usize {
-    let blocks = order.div_ceil(TILE);
-    blocks * (blocks + 1) / 2
+    source: Arc<dyn TileSource<T> + 'a>,
+    /// Part p of P takes the tiles p, p + P, …, and keeps as many of the first ones as fit here.
+    parts: Vec<RwLock<Buffer<T>>>,
+    /// Set by the first pass, which fills the parts.
+    is_filled: OnceLock<()>,
 }
 
 /// The row and column block of the lower triangle's `index`th tile.
@@ -37,66 +33,51 @@ fn slot_len(order: usize) -> usize {
 }
 
 impl<'a, T: Real> Tiled<'a, T> {
-    /// The memory that keeps every tile.
-    pub fn bytes(order: usize) -> f64 {
-        tile_count(order) as f64 * (slot_len(order) * size_of::<T>()) as f64
-    }
-
-    /// The price of a later pass, when `budget` bytes of tiles are kept.
-    pub fn price(order: usize, entry_flops: f64, budget: f64) -> PassCost {
-        let entries = (order as f64).powi(2) / 2.0;
-        let (stored, kept) = (PassCost::stored(entries), (budget / Self::bytes(order)).min(1.0));
-        let fixed = stored.fixed + (1.0 - kept) * entries * entry_flops;
-        PassCost { fixed, floor: kept * stored.floor, ..stored }
-    }
-
-    /// Keeps up to `room` bytes of tiles. Solvers plan by `budget`, which unlike the room does not
-    /// depend on what else the machine is doing.
-    pub fn new(
-        context: &Context,
-        source: &'a dyn TileSource<T>,
-        budget: f64,
-        room: f64,
-    ) -> Result<Self> {
+    /// Keeps up to `room` bytes of tiles.
+    pub fn new(context: &Context, source: Arc<dyn TileSource<T> + 'a>, room: f64) -> Result<Self> {
         let (n, tiles) = (source.order(), tile_count(source.order()));
-        let pass_cost = Self::price(n, source.entry_flops(), budget);
-        let lanes = context
-            .lanes(Self::price(n, source.entry_flops(), 0.0).of(8), 256.0 * n as f64)
-            .min(tiles);
+        let flops = PassCost::tiles(n, source.entry_flops(), 0.0).of(8);
+        let parts = context.partial_sums(flops, 256.0 * n as f64).min(tiles);
         let kept = tiles.min((room / (slot_len(n) * size_of::<T>()) as f64) as usize);
         // Memory that the allocator reuses has to be cleared.
-        let lanes = context.map(COPY_FLOPS * (kept * slot_len(n)) as f64, 0..lanes, |lane| {
-            Buffer::zeros((lane..kept).step_by(lanes).len() * slot_len(n))
+        let parts = context.map(COPY_FLOPS * (kept * slot_len(n)) as f64, 0..parts, |part| {
+            Buffer::zeros((part..kept).step_by(parts).len() * slot_len(n)).map(RwLock::new)
         })?;
-        Ok(Self { source, lanes, pass_cost, centring: Centring::default() })
+        Ok(Self { source, parts, is_filled: OnceLock::new() })
+    }
+}
+
+impl<T: Real> KernelProduct for Tiled<'_, T> {
+    fn epsilon(&self) -> f64 {
+        T::EPSILON
     }
 
-    /// K·vectors.
-    fn pass(&mut self, context: &Context, vectors: MatRef<'_, T>) -> Result<Mat<f64>> {
-        let (source, n, lane_count) = (self.source, self.source.order(), self.lanes.len());
-        let (is_first, slot_len) = (self.centring.row_means.is_empty(), slot_len(n));
+    fn multiply(&self, context: &Context, vectors: MatRef<'_, f64>) -> Result<Mat<f64>> {
+        let ((n, width), is_filled) = (vectors.shape(), self.is_filled.get().is_some());
+        let slot_len = slot_len(n);
         context.begin("kernel pass", tile_count(n));
-        let cost =
-            if is_first { Self::price(n, source.entry_flops(), 0.0) } else { self.pass_cost };
-        let (flops, width) = (cost.of(vectors.ncols()), vectors.ncols());
+        let kept = self.parts[0].read().expect("no pass has panicked").len() / slot_len;
+        let kept =
+            if is_filled { (kept * self.parts.len()) as f64 / tile_count(n) as f64 } else { 0.0 };
+        let flops = PassCost::tiles(n, self.source.entry_flops(), kept.min(1.0)).of(width);
         // Block by block: the columns of a tall matrix can compete for the same cache sets.
-        let vectors: Vec<_> =
-            pieces(n, TILE).map(|rows| vectors.get(rows, ..).to_owned()).collect();
-        let sums = context.map(flops, self.lanes.iter_mut().enumerate(), |(lane, kept)| {
+        let vectors: Vec<_> = pieces(n, TILE).map(|rows| convert(vectors.get(rows, ..))).collect();
+        let sums = context.map(flops, self.parts.iter().enumerate(), |(part, kept)| {
+            let mut kept = kept.write().expect("no pass has panicked");
             let mut sum: Vec<_> =
                 pieces(n, TILE).map(|rows| LongSum::zeros(rows.len(), width)).collect();
-            let indices = (lane..tile_count(n)).step_by(lane_count);
+            let indices = (part..tile_count(n)).step_by(self.parts.len());
             let is_short = kept.len() < indices.len() * slot_len;
             let mut spare = Buffer::zeros(if is_short { slot_len } else { 0 })?;
             for (slot, index) in indices.enumerate() {
                 context.check()?;
                 let (values, is_ready) = match kept.get_mut(slot * slot_len..) {
                     None | Some([]) => (&mut spare[..], false),
-                    Some(values) => (values, !is_first),
+                    Some(values) => (values, is_filled),
                 };
                 let (i, j) = tile_position(index);
                 if !is_ready {
-                    source.fill(i, j, &mut values[..slot_len])?;
+                    self.source.fill(context, i, j, &mut values[..slot_len])?;
                 }
                 let ahead = values.get(slot_len..2 * slot_len).filter(|_| is_ready);
                 add_tile(&mut sum, &vectors, (i, j), values, ahead.unwrap_or_default());
@@ -104,11 +85,38 @@ impl<'a, T: Real> Tiled<'a, T> {
             }
             Ok(sum)
         })?;
-        let mut total = Mat::zeros(n, width);
+        self.is_filled.get_or_init(|| ());
+        let mut total = linalg::zeros(n, width)?;
         for (part, rows) in sums.into_iter().flat_map(|sum| sum.into_iter().zip(pieces(n, TILE))) {
             part.add_to(total.get_mut(rows, ..));
         }
         Ok(total)
+    }
+}
+
+/// The kept tiles serve a later route too.
+impl<T: Real> TileSource<T> for Tiled<'_, T> {
+    fn order(&self) -> usize {
+        self.source.order()
+    }
+
+    fn entry_flops(&self) -> f64 {
+        self.source.entry_flops()
+    }
+
+    fn diagonal(&self, context: &Context) -> Result<Vec<f64>> {
+        self.source.diagonal(context)
+    }
+
+    fn fill(&self, context: &Context, i: usize, j: usize, out: &mut [T]) -> Result<()> {
+        let (index, len) = (i * (i + 1) / 2 + j, slot_len(self.order()));
+        let kept = self.parts[index % self.parts.len()].read().expect("no pass has panicked");
+        let tile = kept.chunks_exact(len).nth(index / self.parts.len());
+        let Some(tile) = self.is_filled.get().and(tile) else {
+            return self.source.fill(context, i, j, out);
+        };
+        out[..len].copy_from_slice(tile);
+        Ok(())
     }
 }
 
@@ -134,40 +142,4 @@ fn add_tile<T: Real>(
         );
     }
     multiply_tile(sums[i].next_term(), Accum::Add, tile, vectors[j].as_ref(), later);
-}
-
-impl<T: Real> Operator for Tiled<'_, T> {
-    fn order(&self) -> usize {
-        self.source.order()
-    }
-
-    fn pass_cost(&self) -> PassCost {
-        self.pass_cost
-    }
-
-    fn apply(&mut self, context: &Context, vectors: MatRef<'_, f64>) -> Result<Mat<f64>> {
-        centred_product(vectors, |centred| {
-            if !self.centring.row_means.is_empty() {
-                return self.pass(context, centred);
-            }
-            // A column of ones gives the row sums.
-            let (mut vectors, (n, width)) = (centred.to_owned(), centred.shape());
-            vectors.resize_with(n, width + 1, |_, _| T::narrow(1.0));
-            let mut product = self.pass(context, vectors.as_ref())?;
-            let means = product.col_as_slice(width).iter().map(|sum| sum / n as f64);
-            self.centring = Centring::new(means.collect(), self.source.trace(), T::EPSILON)?;
-            product.truncate(n, width);
-            Ok(product)
-        })
-    }
-
-    fn scale(&self) -> Scale {
-        self.centring.scale
-    }
-}
-
-impl<T: Real> Gram for Tiled<'_, T> {
-    fn centring(&self) -> &Centring {
-        &self.centring
-    }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::frame::{DEPTH, Frame};
+use super::input::{DEPTH, InputTransform};
 use super::postings::Postings;
 use crate::data::{CsrMatrix, Rows};
 use crate::error::{Error, Result};
@@ -11,7 +11,7 @@ use crate::linalg::{
 };
 use crate::memory::{self, Buffer};
 use crate::real::Real;
-use crate::tuning::{SCATTER_FLOPS, pieces};
+use crate::tuning::pieces;
 
 /// ‖x‖² + ‖y‖² − 2x·y has lost three digits where it falls below this share of ‖x‖² + ‖y‖².
 const CANCELLED_SHARE: f64 = 1e-3;
@@ -19,7 +19,7 @@ const CANCELLED_SHARE: f64 = 1e-3;
 /// From this many columns, mirroring half of a diagonal tile is cheaper than computing it.
 const MIRRORED_WIDTH: usize = 48;
 
-pub struct Block<T> {
+pub struct RowBlock<T> {
     /// The shifted dense part, in column-major panels of [`Self::PANEL`] rows.
     dense: Buffer<T>,
     sparse: Option<Postings<T>>,
@@ -27,6 +27,8 @@ pub struct Block<T> {
     pub squared_norms: Vec<T>,
     /// The rows as given, kept where distances may have to be taken from differences.
     raw: Option<Raw>,
+    /// Instead of all those, for a callback.
+    pub given: Option<Rows<'static>>,
 }
 
 struct Raw {
@@ -35,53 +37,48 @@ struct Raw {
     sparse: CsrMatrix,
 }
 
-impl<T: Real> Block<T> {
+impl<T: Real> RowBlock<T> {
     /// Three cache lines: a whole number of register blocks for every instruction set.
     const PANEL: usize = 192 / size_of::<T>();
 
     /// Packs a range of rows. It keeps them raw too if a squared norm exceeds `raw_above`.
     pub fn pack(
-        frame: &Frame,
+        input: &InputTransform,
         rows: &Rows<'_>,
         range: Range<usize>,
         raw_above: f64,
     ) -> Result<Self> {
-        let (len, width) = (range.len(), frame.dense_width());
+        let (len, width) = (range.len(), input.dense_width());
         let mut dense = Buffer::zeros(len * width)?;
-        let mut sparse = CsrMatrix::without_rows(frame.n_features, false);
+        let mut sparse = input.room_for_sparse_part(rows, range.clone())?;
         let mut squared_norms = Vec::with_capacity(len);
-        let (mut staged, mut entries) = (memory::zeros(Self::PANEL.min(len) * width)?, Vec::new());
         for group in pieces(len, Self::PANEL) {
-            for (slot, row) in group.clone().enumerate() {
-                let values = &mut staged[slot * width..][..width];
-                frame.split(rows, range.start + row, values, &mut entries);
-                let rest: f64 = entries.iter().map(|(_, value)| value * value).sum();
-                squared_norms.push(T::narrow(shift_and_square(values, &frame.shift) + rest));
-                if frame.has_sparse_part() {
-                    sparse.push_row(&mut entries);
-                }
-            }
-            let panel = &mut dense[group.start * width..group.end * width];
-            for (feature, column) in panel.chunks_exact_mut(group.len()).enumerate() {
-                for (slot, target) in column.iter_mut().enumerate() {
-                    *target = T::narrow(staged[slot * width + feature]);
-                }
-            }
+            let batch = input.read(rows, range.start + group.start..range.start + group.end)?;
+            squared_norms.extend(batch.squared_norms.iter().map(|&norm| T::narrow(norm)));
+            (0..batch.sparse.nrows())
+                .for_each(|row| sparse.push_row(&mut batch.sparse.row(row).collect()));
+            let panel = matrix_mut(&mut dense[group.start * width..], group.len(), width);
+            linalg::convert_into(panel, batch.dense.transpose());
         }
         // With room to add two of them, no dot product or distance can overflow.
         if !squared_norms.iter().all(|&norm| (norm * T::narrow(4.0)).widen().is_finite()) {
             return Err(Error::overflow());
         }
-        let postings = frame.has_sparse_part().then(|| Postings::new(&sparse));
+        let postings = input.has_sparse_part().then(|| Postings::new(&sparse)).transpose()?;
         let mut raw = None;
         if squared_norms.iter().any(|norm| norm.widen() > raw_above) {
-            let mut dense = memory::zeros(len * width)?;
+            let (mut dense, mut entries) = (memory::zeros(len * width)?, Vec::new());
             for (slot, row) in range.enumerate() {
-                frame.split(rows, row, &mut dense[slot * width..][..width], &mut entries);
+                input.split(rows, row, &mut dense[slot * width..][..width], &mut entries);
             }
             raw = Some(Raw { dense, sparse });
         }
-        Ok(Self { dense, sparse: postings, squared_norms, raw })
+        Ok(Self { dense, sparse: postings, squared_norms, raw, given: None })
+    }
+
+    pub fn as_given(rows: Rows<'static>) -> Self {
+        let squared_norms = vec![T::default(); rows.len()];
+        Self { dense: Buffer::default(), sparse: None, squared_norms, raw: None, given: Some(rows) }
     }
 
     pub fn len(&self) -> usize {
@@ -102,7 +99,7 @@ impl<T: Real> Block<T> {
     }
 
     /// Writes out the dense part.
-    pub fn unpack(&self, mut out: MatMut<'_, T>) {
+    fn unpack(&self, mut out: MatMut<'_, T>) {
         for (rows, panel) in self.panels() {
             out.rb_mut().get_mut(rows, ..).copy_from(panel);
         }
@@ -117,16 +114,12 @@ impl<T: Real> Block<T> {
         })
     }
 
-    /// The price of one dot product between rows like these.
-    pub fn dot_flops(&self) -> f64 {
-        let steps = self.sparse.as_ref().map_or(0, Postings::steps_per_tile);
-        2.0 * self.dense_width() as f64 + SCATTER_FLOPS * steps as f64 / self.len().pow(2) as f64
-    }
-
-    /// The price of [`Self::project`] or [`Self::add_weighted`], for each row and axis.
-    pub fn axis_flops(&self) -> f64 {
-        let scattered = self.sparse.as_ref().map_or(0, Postings::len) as f64 * SCATTER_FLOPS / 2.0;
-        (2.0 * self.dense.len() as f64 + scattered) / self.len() as f64
+    /// The sparse part's entries for each row, and its steps for each pair of rows.
+    pub fn sparse_work(&self) -> (f64, f64) {
+        let work = |sparse: &Postings<T>| (sparse.len() as f64, sparse.steps_per_tile() as f64);
+        let ((entries, steps), len) =
+            (self.sparse.as_ref().map_or((0.0, 0.0), work), self.len() as f64);
+        (entries / len, steps / (len * len))
     }
 
     /// The dot products of these rows with `other`'s, column-major at the start of `out`.
@@ -182,7 +175,7 @@ impl<T: Real> Block<T> {
         out
     }
 
-    /// rows·axesᵀ, where each row of `axes` is a vector in the frame's coordinates.
+    /// rows·axesᵀ, where each row of `axes` is a vector in the transformed coordinates.
     pub fn project(&self, axes: MatRef<'_, T>) -> Mat<T> {
         let (dense_axes, sparse_axes) = axes.split_at_col(self.dense_width());
         let mut out = Mat::zeros(self.len(), axes.nrows());
@@ -234,14 +227,4 @@ impl Raw {
             _ => dense + self.sparse.squared_distance(row, &other.sparse, other_row),
         }
     }
-}
-
-/// Subtracts `shift` and returns the squared norm, in four sums so that it vectorises.
-#[inline]
-fn shift_and_square(values: &mut [f64], shift: &[f64]) -> f64 {
-    linalg::add_scaled(values, -1.0, shift);
-    let (fours, rest) = values.as_chunks::<4>();
-    let sums =
-        fours.iter().fold([0.0; 4], |sums, x| std::array::from_fn(|i| sums[i] + x[i] * x[i]));
-    sums.iter().sum::<f64>() + rest.iter().map(|x| x * x).sum::<f64>()
 }

@@ -1,22 +1,28 @@
-//! Kernels: their parameters, and tiles of their values.
+//! Kernels: their definitions, and tiles of their values.
 //!
-//! A [`Space`] packs rows into [`Block`]s. A tile between two blocks is one matrix product
-//! followed by the kernel's function, applied with vector instructions.
+//! A kernel is a [`Primitive`] of two rows, followed by a scalar [`Map`]. A [`PreparedKernel`]
+//! packs rows into [`RowBlock`]s, and makes the tile between two blocks with vector instructions.
 
-mod basis;
 mod block;
-mod finish;
-mod frame;
 mod gamma;
-mod params;
+mod input;
+mod map;
+mod packed;
+mod parameters;
 mod postings;
-mod space;
+mod prepared;
+mod primitive;
+mod table;
+#[cfg(test)]
+mod tests;
+mod vectorised;
 
-pub use basis::Basis;
-pub use block::Block;
-pub use frame::Frame;
-pub use gamma::Gamma;
 #[cfg(feature = "python")]
-pub use gamma::median_rows;
-pub use params::{Kernel, KernelType};
-pub use space::{Origin, Space};
+pub use gamma::{EntryMoments, median_rows};
+pub use input::{Batch, InputTransform, Scaling};
+pub use map::Map;
+pub use packed::PackedRows;
+pub use parameters::{Gamma, Parameters};
+pub use prepared::{Origin, PreparedKernel};
+pub use primitive::{Gradient, Primitive};
+pub use table::{Inverse, Kernel, KernelType, Spectrum};

@@ -3,7 +3,9 @@
 use std::cmp::Ordering;
 
 use crate::data::CsrMatrix;
+use crate::error::Result;
 use crate::linalg::{MatMut, MatRef, ReborrowMut, add_scaled, column, column_mut};
+use crate::memory;
 use crate::real::Real;
 use crate::tuning::TILE;
 
@@ -35,19 +37,23 @@ pub struct Postings<T> {
 }
 
 impl<T: Real> Postings<T> {
-    pub fn new(rows: &CsrMatrix) -> Self {
-        let mut entries = Vec::with_capacity(rows.values().len());
+    pub fn new(rows: &CsrMatrix) -> Result<Self> {
+        let mut entries = memory::reserve(rows.values().len())?;
         for row in 0..rows.nrows() {
             let entry = |(column, value)| Entry { key: column << 8 | row, value: T::narrow(value) };
             entries.extend(rows.row(row).map(entry));
         }
         entries.sort_unstable_by_key(|entry: &Entry<T>| entry.key);
-        let (mut columns, mut starts) = (Vec::new(), vec![0]);
-        for run in entries.chunk_by(|a, b| a.column() == b.column()) {
+        let runs = || entries.chunk_by(|a, b| a.column() == b.column());
+        let count = runs().count();
+        let (mut columns, mut starts): (Vec<usize>, Vec<usize>) =
+            (memory::reserve(count)?, memory::reserve(count + 1)?);
+        starts.push(0);
+        for run in runs() {
             starts.push(starts[columns.len()] + run.len());
             columns.push(run[0].column());
         }
-        Self { columns, starts, entries }
+        Ok(Self { columns, starts, entries })
     }
 
     pub fn len(&self) -> usize {

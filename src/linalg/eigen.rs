@@ -6,9 +6,10 @@ use faer::linalg::{evd, householder};
 use faer::{Conj, Par, Spec};
 
 use super::reduction::tridiagonalise;
+use super::routine::run;
 use super::tridiagonal::{Tridiagonal, no_convergence};
 use super::{Columns, Mat, MatMut, MatRef, Reborrow, ReborrowMut};
-use super::{column, column_mut, column_strips, run, scale, zeros};
+use super::{column, column_mut, column_strips, scale, zeros};
 use crate::error::{Error, Result};
 use crate::parallel::Context;
 use crate::real::all_finite;

@@ -4,8 +4,9 @@ use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::{cholesky, lu, triangular_inverse, triangular_solve};
 use faer::{Par, Spec};
 
+use super::routine::run;
 use super::{Accum, Columns, Mat, MatMut, MatRef, Reborrow, ReborrowMut};
-use super::{column_strips, mirror_lower, par_multiply, run};
+use super::{column_strips, mirror_lower, par_multiply};
 use crate::error::Result;
 use crate::parallel::Context;
 use crate::tuning::{TILE, pieces};
@@ -60,7 +61,7 @@ pub fn solve_symmetric(
 }
 
 /// Cholesky by panels, so that it can be cancelled. False if the matrix is not positive definite.
-fn cholesky_in_place(context: &Context, mut matrix: MatMut<'_, f64>) -> Result<bool> {
+pub fn cholesky_in_place(context: &Context, mut matrix: MatMut<'_, f64>) -> Result<bool> {
     let scratch = cholesky::llt::factor::cholesky_in_place_scratch::<f64>;
     let mut scratch = MemBuffer::new(scratch(TILE, Par::Seq, Spec::default()));
     for columns in pieces(matrix.nrows(), TILE) {

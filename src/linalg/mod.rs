@@ -2,198 +2,23 @@
 
 mod eigen;
 mod factor;
+mod matrix;
 mod product;
 mod reduction;
+mod routine;
 mod sum;
 mod tile;
 mod tridiagonal;
 
 pub use eigen::symmetric_eigen;
-pub use factor::{invert_lower, solve_symmetric};
+pub use factor::{cholesky_in_place, invert_lower, solve_symmetric};
 pub use faer::reborrow::{Reborrow, ReborrowMut};
 pub use faer::{Accum, Mat, MatMut, MatRef};
+pub use matrix::*;
 pub use product::{
     add_scatter, inner_products, multiply, par_multiply, product, sum_in_order,
     times_lower_transposed,
 };
 pub use sum::LongSum;
 pub use tile::multiply_tile;
-
-use faer::Par;
-use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
-use ndarray::Array2;
-
-use crate::error::Result;
-use crate::memory::{self, Buffer};
-use crate::parallel::Context;
-use crate::real::{Real, all_finite};
-use crate::tuning::{PARALLEL_ORDER, pieces};
-
-/// A large matrix of zeros that costs memory only for the columns in use.
-pub struct Columns {
-    values: Buffer<f64>,
-    n_rows: usize,
-}
-
-impl Columns {
-    pub fn zeros(n_rows: usize, capacity: usize) -> Result<Self> {
-        let values = Buffer::zeros(n_rows.saturating_mul(capacity))?;
-        Ok(Self { values, n_rows })
-    }
-
-    pub fn first(&self, count: usize) -> MatRef<'_, f64> {
-        MatRef::from_column_major_slice(&self.values[..self.n_rows * count], self.n_rows, count)
-    }
-
-    pub fn values_mut(&mut self) -> &mut [f64] {
-        &mut self.values
-    }
-
-    pub fn first_mut(&mut self, count: usize) -> MatMut<'_, f64> {
-        matrix_mut(&mut self.values, self.n_rows, count)
-    }
-}
-
-/// `Mat::zeros`, with an error where that would panic for want of memory.
-pub fn zeros<T: Real>(n_rows: usize, n_cols: usize) -> Result<Mat<T>> {
-    let mut matrix = Mat::new();
-    let bytes = n_rows as f64 * n_cols as f64 * size_of::<T>() as f64;
-    memory::attempt(bytes, || matrix.try_reserve(n_rows, n_cols).ok())?;
-    matrix.resize_with(n_rows, n_cols, |_, _| T::default());
-    Ok(matrix)
-}
-
-/// The start of `values` as a column-major matrix.
-pub fn matrix_mut<T>(values: &mut [T], n_rows: usize, n_cols: usize) -> MatMut<'_, T> {
-    MatMut::from_column_major_slice_mut(&mut values[..n_rows * n_cols], n_rows, n_cols)
-}
-
-/// `values` as a matrix of one column.
-pub fn as_column<T>(values: &[T]) -> MatRef<'_, T> {
-    MatRef::from_column_major_slice(values, values.len(), 1)
-}
-
-#[inline]
-pub fn column<T>(matrix: MatRef<'_, T>, index: usize) -> &[T] {
-    let column = matrix.col(index).try_as_col_major();
-    column.expect("matrices are column-major").as_slice()
-}
-
-#[inline]
-pub fn column_mut<T>(matrix: MatMut<'_, T>, index: usize) -> &mut [T] {
-    let column = matrix.col_mut(index).try_as_col_major_mut();
-    column.expect("matrices are column-major").as_slice_mut()
-}
-
-/// A column-major copy in another precision.
-pub fn convert<A: Real, B: Real>(matrix: MatRef<'_, A>) -> Mat<B> {
-    faer::zip!(matrix).map(|faer::unzip!(value)| B::narrow(value.widen()))
-}
-
-pub fn is_finite(matrix: MatRef<'_, f64>) -> bool {
-    (0..matrix.ncols()).all(|j| all_finite(column(matrix, j)))
-}
-
-/// Subtracts each column's mean, and returns the means.
-pub fn centre_columns(mut matrix: MatMut<'_, f64>) -> Vec<f64> {
-    let n_cols = matrix.ncols();
-    let centre = |j| {
-        let mean = matrix.rb().col(j).sum() / matrix.nrows() as f64;
-        for value in column_mut(matrix.rb_mut(), j) {
-            *value -= mean;
-        }
-        mean
-    };
-    (0..n_cols).map(centre).collect()
-}
-
-pub fn scale(values: &mut [f64], factor: f64) {
-    for value in values {
-        *value *= factor;
-    }
-}
-
-/// `target[i] *= factors[i]`.
-pub fn multiply_entries(target: &mut [f64], factors: faer::ColRef<'_, f64>) {
-    let target = faer::ColMut::from_slice_mut(target);
-    faer::zip!(target, factors).for_each(|faer::unzip!(target, factor)| *target *= *factor);
-}
-
-/// `target += factor·source`.
-#[inline]
-pub fn add_scaled<T: Real>(target: &mut [T], factor: T, source: &[T]) {
-    for (target, &source) in target.iter_mut().zip(source) {
-        *target += factor * source;
-    }
-}
-
-pub fn dot(a: &[f64], b: &[f64]) -> f64 {
-    // Not faer's `*`, which would start rayon's global pool.
-    let (a, b) = (faer::RowRef::from_slice(a), faer::ColRef::from_slice(b));
-    faer::linalg::matmul::dot::inner_prod(a, faer::Conj::No, b, faer::Conj::No)
-}
-
-/// The Euclidean norm, safe from overflow and underflow.
-pub fn norm(values: &[f64]) -> f64 {
-    faer::ColRef::from_slice(values).norm_l2()
-}
-
-/// A column-major array with the entries of `matrix`.
-pub fn to_array(matrix: MatRef<'_, f64>) -> Result<Array2<f64>> {
-    let (n_rows, n_cols) = matrix.shape();
-    let mut transposed = memory::array(n_cols, n_rows)?;
-    let values = transposed.as_slice_mut().expect("a new array is contiguous");
-    matrix_mut(values, n_rows, n_cols).copy_from(matrix);
-    Ok(transposed.reversed_axes())
-}
-
-/// The matrix in an array made by [`to_array`].
-pub fn view(array: &Array2<f64>) -> MatRef<'_, f64> {
-    let values = array.t().to_slice().expect("the array is column-major");
-    MatRef::from_column_major_slice(values, array.nrows(), array.ncols())
-}
-
-pub fn diagonal(values: &[f64]) -> Mat<f64> {
-    Mat::from_fn(values.len(), values.len(), |i, j| if i == j { values[i] } else { 0.0 })
-}
-
-/// Copies the lower triangle over the upper one.
-pub fn mirror_lower<T: Real>(mut matrix: MatMut<'_, T>) {
-    for j in 1..matrix.ncols() {
-        let (left, right) = matrix.rb_mut().split_at_col_mut(j);
-        right.get_mut(..j, 0).copy_from(left.rb().row(j).transpose());
-    }
-}
-
-pub fn select_columns(matrix: &Mat<f64>, columns: &[usize]) -> Mat<f64> {
-    Mat::from_fn(matrix.nrows(), columns.len(), |i, j| matrix[(i, columns[j])])
-}
-
-fn column_strips(mut rest: MatMut<'_, f64>, width: usize) -> Vec<MatMut<'_, f64>> {
-    let mut strips = Vec::new();
-    for columns in pieces(rest.ncols(), width) {
-        let strip;
-        (strip, rest) = rest.split_at_col_mut(columns.len());
-        strips.push(strip);
-    }
-    strips
-}
-
-/// Runs one of faer's own routines on a matrix of order `n`, with scratch memory.
-fn run<R: Send>(
-    context: &Context,
-    n: usize,
-    scratch: impl Fn(Par) -> StackReq + Sync,
-    routine: impl FnOnce(Par, &mut MemStack) -> R + Send,
-) -> Result<R> {
-    context.check()?;
-    let run = |threads| {
-        let bytes = |par| scratch(par).size_bytes() as f64;
-        let is_shared = threads > 1
-            && memory::has_room_for_nested_products(threads, bytes(Par::rayon(threads)));
-        let par = if is_shared { Par::rayon(threads) } else { Par::Seq };
-        let mut buffer = memory::attempt(bytes(par), || MemBuffer::try_new(scratch(par)).ok())?;
-        Ok(routine(par, MemStack::new(&mut buffer)))
-    };
-    if n < PARALLEL_ORDER { run(1) } else { context.delegate(run) }
-}
+pub use tridiagonal::residual_bound;

@@ -1,4 +1,4 @@
-//! Householder tridiagonalisation by panels.
+//! Blocked Householder tridiagonalisation, as in LAPACK's `dsytrd`.
 //!
 //! faer's version rewrites the rest of the matrix for every column. This one only reads it, holds
 //! the updates back as V·Wᵀ + W·Vᵀ, and applies them once for each panel. That halves the traffic
@@ -12,7 +12,8 @@ use super::{Accum, Mat, MatMut, MatRef, Reborrow, ReborrowMut};
 use super::{add_scaled, as_column, column, column_strips, dot, matrix_mut, multiply, scale};
 use crate::error::Result;
 use crate::parallel::Context;
-use crate::tuning::{SIMD, TILE};
+use crate::simd::SIMD;
+use crate::tuning::TILE;
 
 /// Columns that share one pass over the vectors, and rows in a step of that pass.
 const GROUP: usize = 4;

@@ -24,7 +24,7 @@ pub struct Tridiagonal {
 }
 
 impl Tridiagonal {
-    /// In descending order, by QR iteration on the squares of the couplings, which needs no roots.
+    /// In descending order, by QR iteration on the squares of the couplings, as in LAPACK's `dsterf`.
     pub fn eigenvalues(&self) -> Result<Vec<f64>> {
         let mut values = self.diagonal.clone();
         let mut squares: Vec<f64> = self.below.iter().map(|e| e * e).collect();
@@ -40,7 +40,7 @@ impl Tridiagonal {
                 continue;
             }
             sweeps.next().ok_or_else(no_convergence)?;
-            sweep(&mut values[first..=last], &mut squares[first..last]);
+            qr_step(&mut values[first..=last], &mut squares[first..last]);
         }
         values.sort_unstable_by(|a, b| b.total_cmp(a));
         Ok(values)
@@ -68,7 +68,7 @@ impl Tridiagonal {
                 Ok(values.iter().enumerate().map(residual).collect::<Vec<_>>())
             })?;
         let (residuals, radius) = (residuals.concat(), spectrum[0].max(-spectrum[n - 1]));
-        let bound = (8.0 + 2.0 * (n as f64).sqrt()) * f64::EPSILON * radius;
+        let bound = residual_bound(n, radius);
         let is_accurate =
             |j: usize| residuals[j] <= bound && (values[j] - spectrum[j]).abs() <= bound;
         let is_done =
@@ -77,7 +77,7 @@ impl Tridiagonal {
     }
 
     /// One step of Rayleigh quotient iteration from the best unit vector. T − λ is factored from
-    /// both ends, and the two meet at the row where the eigenvector is largest.
+    /// both ends, which meet where the eigenvector is largest: MRRR's twisted factorisation.
     fn solve_twisted(&self, values: &mut [f64], mut vectors: MatMut<'_, f64>) {
         let n = self.diagonal.len();
         let shifts: [f64; BATCH] = from_fn(|j| values[j.min(values.len() - 1)]);
@@ -130,12 +130,17 @@ impl Tridiagonal {
     }
 }
 
+/// The residual that rounding leaves in an eigenpair of a matrix of order n.
+pub fn residual_bound(n: usize, radius: f64) -> f64 {
+    (8.0 + 2.0 * (n as f64).sqrt()) * f64::EPSILON * radius
+}
+
 pub fn no_convergence() -> Error {
     Error::Computation("the dense solver did not converge; try lanczos".into())
 }
 
 /// One QR step with Wilkinson's shift, in the form of Pal, Walker and Kahan.
-fn sweep(diagonal: &mut [f64], squares: &mut [f64]) {
+fn qr_step(diagonal: &mut [f64], squares: &mut [f64]) {
     let last = squares.len();
     let (half_gap, square) = ((diagonal[last - 1] - diagonal[last]) / 2.0, squares[last - 1]);
     let root = (half_gap * half_gap + square).sqrt();

@@ -6,8 +6,6 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::Memory;
-
 /// What one version calls its files, and the lines of `memory.stat`.
 struct Names {
     limits: &'static [&'static str],
@@ -29,8 +27,8 @@ const VERSION_2: Names = Names {
     reclaimable: ["active_file", "inactive_file"],
 };
 
-/// The machine's `memory`, within the groups of the process whose /proc directory is `process`.
-pub fn restrict(mut memory: Memory, process: &Path) -> Memory {
+/// The machine's total and available bytes, within the groups of the process whose /proc directory is `process`.
+pub fn restrict(mut memory: (f64, f64), process: &Path) -> (f64, f64) {
     let Some((names, mount, leaf)) = locate(process) else {
         return memory;
     };
@@ -49,8 +47,7 @@ pub fn restrict(mut memory: Memory, process: &Path) -> Memory {
         let limit = own.min(field("hierarchical_memory_limit").unwrap_or(own));
         let reclaimable: f64 = names.reclaimable.into_iter().filter_map(field).sum();
         let used = (number(names.usage).unwrap_or(0.0) - reclaimable).max(0.0);
-        memory.total = memory.total.min(limit);
-        memory.available = memory.available.min((limit - used).max(0.0));
+        memory = (memory.0.min(limit), memory.1.min((limit - used).max(0.0)));
     }
     memory
 }
@@ -108,8 +105,7 @@ mod tests {
         );
         fs::write(process.path().join("mountinfo"), mounts).unwrap();
         fs::write(process.path().join("cgroup"), groups).unwrap();
-        let memory = restrict(Memory { total: 24_000.0, available: 20_000.0 }, process.path());
-        (memory.total, memory.available)
+        restrict((24_000.0, 20_000.0), process.path())
     }
 
     #[test]

@@ -10,7 +10,8 @@ use std::sync::LazyLock;
 
 use faer::{Accum, Mat, Par};
 
-use super::{AddressSpace, HEADROOM, RAISE_LIMIT, require_address_space};
+use super::address_space::AddressSpace;
+use super::limits::{HEADROOM, RAISE_LIMIT, require_address_space};
 use crate::error::Result;
 
 /// A helper's stack: Rust's default.

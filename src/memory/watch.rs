@@ -3,8 +3,9 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use super::per_thread::take_buffer;
-use super::{AddressSpace, HEADROOM, RAISE_LIMIT, prepare_thread, refusal};
+use super::address_space::AddressSpace;
+use super::limits::{HEADROOM, RAISE_LIMIT, refusal};
+use super::per_thread::{prepare_thread, take_buffer};
 use crate::error::Result;
 
 /// A thread fills a few megabytes of new memory in this time: less than half the headroom.

@@ -1,13 +1,11 @@
 //! A linear model as probabilistic PCA: the components' variances λ along the axes W, and their
 //! leftover σ² across them. The inverse covariance is I/σ² + Wᵀ·diag(1/λ − 1/σ²)·W.
 
-use super::Model;
+use super::state::Model;
+use crate::accuracy::NULL_SHARE;
 use crate::error::Result;
 use crate::linalg::{self, Columns, Mat, as_column, product, select_columns};
 use crate::parallel::Context;
-
-/// The least noise variance, as a share of the largest variance: the level of a null component.
-const LEAST_NOISE: f64 = 1e-12;
 
 pub struct Gaussian {
     mean: Vec<f64>,
@@ -19,23 +17,20 @@ pub struct Gaussian {
 }
 
 impl Gaussian {
-    pub fn new(model: &Model, linear_axes: &Mat<f64>) -> Self {
-        let (frame, d) = (&model.space.frame, model.n_features());
+    pub fn new(model: &Model, input_axes: &Mat<f64>) -> Self {
+        let d = model.n_features();
         let values: Vec<f64> = model.eigenvalues.iter().copied().filter(|&v| v > 0.0).collect();
-        let (by_axis, k) = (linear_axes.transpose().to_owned(), values.len());
-        let (mut mean, mut axes) = (vec![0.0; d], Mat::zeros(d, k));
-        frame.write_point(by_axis.col_as_slice(model.n_components()), &mut mean);
-        (0..k).for_each(|c| frame.add_to_input(by_axis.col_as_slice(c), axes.col_as_slice_mut(c)));
+        let (k, mean) = (values.len(), input_axes.col_as_slice(model.n_components()).to_vec());
         let across = match values[..] {
             [] => 1.0,
             _ if k >= d => 0.0,
             [largest, ..] => {
                 let leftover = (model.trace - as_column(&values).sum()) / (d - k) as f64;
-                (leftover.min(values[k - 1]) / largest).max(LEAST_NOISE).recip()
+                (leftover.min(values[k - 1]) / largest).max(NULL_SHARE).recip()
             }
         };
         let along = values.iter().map(|value| values[0] / value - across).collect();
-        Self { mean, axes: axes.transpose().to_owned(), along, across }
+        Self { mean, axes: input_axes.subcols(0, k).transpose().to_owned(), along, across }
     }
 
     /// Replaces NaNs by their conditional mean. It solves for them, or for the scores if fewer.

@@ -5,24 +5,24 @@
 
 use ndarray::Array2;
 
-use super::Model;
 use super::gaussian::Gaussian;
-use super::inverse::Inverse;
+use super::inverse::Way;
 use super::neighbours::fill_from_neighbours;
 use super::search::{Search, climb};
+use super::state::Model;
 use crate::data::Rows;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::linalg::{self, Mat, as_column};
 use crate::parallel::Context;
 use crate::real::Real;
 
 impl Model {
     pub fn impute<O: Real>(&self, context: &Context, rows: &Rows<'_>) -> Result<Array2<O>> {
-        let (inverse, d) = (self.inverse(context)?, self.n_features());
-        self.check_queries(rows)?;
+        let (inverse, d) = (self.way_back(context, false)?, self.n_features());
+        self.source.check_queries(rows)?;
         let gaussian = match &inverse {
-            Inverse::Linear(axes) => Some(Gaussian::new(self, axes)),
-            Inverse::Learned(_) | Inverse::PreImage(_) => None,
+            Way::Linear(axes) => Some(Gaussian::new(self, axes)),
+            Way::Learned(..) | Way::PreImage(_) => None,
         };
         self.points(context, &inverse, rows.len(), &|range| {
             let mut points = vec![vec![0.0; d]; range.len()];
@@ -46,10 +46,10 @@ impl Model {
     fn search(
         &self,
         context: &Context,
-        inverse: &Inverse<'_>,
+        inverse: &Way<'_>,
         given: &[Vec<f64>],
     ) -> Result<Vec<Vec<f64>>> {
-        let basis = self.basis.as_deref().ok_or(Error::NoInverse)?;
+        let (_, basis) = self.source.rows("imputing needs rows")?;
         let mut starts = given.to_vec();
         fill_from_neighbours(context, basis, &mut starts)?;
         let restore = |j: usize, mut point: Vec<f64>| {
@@ -59,7 +59,7 @@ impl Model {
         };
         let width = match inverse {
             // The kernel's width, or the rows' spread where that is less.
-            Inverse::PreImage(pre_imager) => {
+            Way::PreImage(pre_imager) => {
                 pre_imager.width() * (self.trace / self.n_samples as f64).sqrt()
             }
             _ => as_column(&basis.column_variances()).sum().sqrt(),
@@ -67,9 +67,7 @@ impl Model {
         let searches = starts.into_iter().map(|start| Search::at(start, width)).collect();
         let searches = climb(searches, |open, trials| {
             let steps = match inverse {
-                Inverse::PreImage(pre_imager) => {
-                    pre_imager.steps_towards_span(context, self, trials)?
-                }
+                Way::PreImage(pre_imager) => pre_imager.steps_towards_span(context, trials)?,
                 _ => self.denoising_steps(context, inverse, trials)?,
             };
             Ok(open
@@ -85,7 +83,7 @@ impl Model {
     fn denoising_steps(
         &self,
         context: &Context,
-        inverse: &Inverse<'_>,
+        inverse: &Way<'_>,
         points: &Rows<'_>,
     ) -> Result<Vec<(f64, Vec<f64>)>> {
         let images = self.denoise_range(context, inverse, points, 0..points.len())?;

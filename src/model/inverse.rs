@@ -1,81 +1,41 @@
 //! Back to input space: exactly, by the learned map, or by searching for a pre-image.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use ndarray::Array2;
 
 use super::batches::by_blocks;
+use super::learned::LearnedInverse;
 use super::preimage::PreImager;
-use super::{LearnedInverse, Model, search};
+use super::search;
+use super::state::{Expansion, Model};
 use crate::data::Rows;
 use crate::error::{Error, Result};
-use crate::kernel::Kernel;
+use crate::kernel::{Inverse, Kernel, PackedRows};
 use crate::linalg::{Mat, product};
 use crate::memory::{self, FEWER_ROWS};
 use crate::parallel::Context;
 use crate::real::Real;
+use crate::source::Source;
 use crate::tuning::TILE;
 
 /// For each feature of a row at work: a search's history, and eight more float64 values.
 const ROW_BYTES: f64 = (8 * (2 * search::MEMORY + 8)) as f64;
 
-pub(super) enum Inverse<'a> {
-    /// The components and the mean, as rows in the frame's coordinates.
-    Linear(Cow<'a, Mat<f64>>),
-    Learned(&'a LearnedInverse),
+/// With less variance in feature space than this, kernel values near 1 round the scores away.
+const NEARLY_CONSTANT: f64 = 1e-4;
+
+pub(super) enum Way<'a> {
+    /// The components and the mean, as columns.
+    Linear(Mat<f64>),
+    Learned(Kernel, &'a LearnedInverse),
     PreImage(&'a PreImager),
 }
 
-impl Model {
-    #[cfg(feature = "python")]
-    pub fn can_denoise(&self) -> bool {
-        let has_own = matches!(self.space.kernel, Kernel::Linear | Kernel::Rbf { .. });
-        self.learned.is_some() || has_own && self.basis.is_some()
-    }
-
-    /// The kernel's own way back, or else the learned one.
-    pub(super) fn inverse(&self, context: &Context) -> Result<Inverse<'_>> {
-        let rows = self.basis.as_deref().ok_or(Error::NoInverse)?;
-        match (self.space.kernel, &self.learned) {
-            (Kernel::Linear, _) => {
-                // Keeps the axes for later calls.
-                self.projector(context)?;
-                self.linear_axes(context, rows).map(Inverse::Linear)
-            }
-            (Kernel::Rbf { gamma }, _) => {
-                let make = || PreImager::new(context, self, gamma);
-                self.prepared.pre_imager.get_or_make(make).map(Inverse::PreImage)
-            }
-            (_, learned) => learned.as_ref().map(Inverse::Learned).ok_or(Error::NoInverse),
-        }
-    }
-
-    /// An array of `n_rows` points in input space.
-    pub(super) fn points<O: Real>(
-        &self,
-        context: &Context,
-        inverse: &Inverse<'_>,
-        n_rows: usize,
-        compute: &(dyn Fn(Range<usize>) -> Result<Mat<f64>> + Sync),
-    ) -> Result<Array2<O>> {
-        let (d, k) = (self.n_features() as f64, self.n_components() as f64);
-        memory::require(
-            ROW_BYTES * n_rows.min(TILE * context.threads_for(f64::INFINITY)) as f64 * d,
-            FEWER_ROWS,
-        )?;
-        let row_flops = match inverse {
-            Inverse::Linear(_) => 2.0 * d * k,
-            Inverse::Learned(learned) => learned.projector(context, self.space.kernel)?.row_flops(),
-            Inverse::PreImage(pre_imager) => pre_imager.row_flops(),
-        };
-        by_blocks(context, "inverse", (n_rows, self.n_features()), row_flops, compute)
-    }
-
+impl Way<'_> {
     fn invert(
         &self,
         context: &Context,
-        inverse: &Inverse<'_>,
         scores: &Rows<'_>,
         range: Range<usize>,
     ) -> Result<Mat<f64>> {
@@ -87,20 +47,69 @@ impl Model {
             }
             targets
         };
-        match inverse {
-            Inverse::Learned(learned) => learned.apply(context, self.space.kernel, scores, range),
-            Inverse::PreImage(pre_imager) => pre_imager.invert(context, &targets()),
-            Inverse::Linear(axes) => {
-                let coordinates = product(context, axes.transpose(), targets().as_ref())?;
-                let mut points = Mat::zeros(self.n_features(), range.len());
-                for j in 0..range.len() {
-                    self.space
-                        .frame
-                        .write_point(coordinates.col_as_slice(j), points.col_as_slice_mut(j));
-                }
-                Ok(points.transpose().to_owned())
-            }
+        match self {
+            Self::Learned(kernel, learned) => learned.apply(context, *kernel, scores, range),
+            Self::PreImage(pre_imager) => pre_imager.invert(context, &targets()),
+            Self::Linear(axes) => product(context, targets().transpose(), axes.transpose()),
         }
+    }
+}
+
+impl Model {
+    /// The learned map if there is one that `is_preferred` or that has no rival.
+    pub(super) fn way_back(&self, context: &Context, is_preferred: bool) -> Result<Way<'_>> {
+        let Source::Rows(kernel, _) = &self.source else {
+            return Err(Error::NoInverse);
+        };
+        let learned = self.learned.as_ref().map(|learned| Way::Learned(kernel.function, learned));
+        match kernel.function.inverse {
+            Inverse::Linear => self.input_axes(context)?.map(Way::Linear).ok_or(Error::NoInverse),
+            Inverse::FixedPoint if learned.is_none() || !is_preferred => {
+                self.pre_imager.get_or_make(|| self.make_pre_imager(context)).map(Way::PreImage)
+            }
+            Inverse::FixedPoint | Inverse::Learned => learned.ok_or(Error::NoInverse),
+        }
+    }
+
+    fn make_pre_imager(&self, context: &Context) -> Result<PreImager> {
+        let (kernel, rows) = self.source.rows("a pre-image needs rows")?;
+        let packed = PackedRows::new(context, &kernel.with_true_values(), rows)?;
+        let ((coefficients, mut mean), k) = (self.coefficients()?, self.n_components());
+        mean[k] += kernel.offset();
+        let affinities = match &self.expansion {
+            Expansion::Landmarks { .. } => packed.expand_own(context, coefficients.as_ref())?,
+            Expansion::Eigenvectors { vectors, row_means } => {
+                Mat::from_fn(rows.len(), k + 1, |i, j| match self.eigenvalues.get(j) {
+                    Some(value) => vectors[(i, j)] * value.max(0.0).sqrt() + mean[j],
+                    None => row_means[i] + kernel.offset(),
+                })
+            }
+        };
+        let is_flat = self.trace < NEARLY_CONSTANT * self.n_samples as f64;
+        let projector = is_flat.then(|| self.projector(context).cloned()).transpose()?;
+        let (rows, gamma) = (rows.clone(), self.gamma().ok_or(Error::NoInverse)?);
+        Ok(PreImager { rows, packed, gamma, coefficients, mean, affinities, projector })
+    }
+
+    /// An array of `n_rows` points in input space.
+    pub(super) fn points<O: Real>(
+        &self,
+        context: &Context,
+        inverse: &Way<'_>,
+        n_rows: usize,
+        compute: &(dyn Fn(Range<usize>) -> Result<Mat<f64>> + Sync),
+    ) -> Result<Array2<O>> {
+        let (d, k) = (self.n_features() as f64, self.n_components() as f64);
+        memory::require(
+            ROW_BYTES * n_rows.min(TILE * context.threads_for(f64::INFINITY)) as f64 * d,
+            FEWER_ROWS,
+        )?;
+        let row_flops = match inverse {
+            Way::Linear(_) => 2.0 * d * k,
+            Way::Learned(kernel, learned) => learned.projector(context, *kernel)?.row_flops(),
+            Way::PreImage(pre_imager) => pre_imager.row_flops(),
+        };
+        by_blocks(context, "inverse", (n_rows, self.n_features()), row_flops, compute)
     }
 
     pub fn inverse_transform<O: Real>(
@@ -108,19 +117,16 @@ impl Model {
         context: &Context,
         scores: &Rows<'_>,
     ) -> Result<Array2<O>> {
-        let inverse = match &self.learned {
-            Some(learned) if self.space.kernel != Kernel::Linear => Inverse::Learned(learned),
-            _ => self.inverse(context)?,
-        };
+        let inverse = self.way_back(context, true)?;
         scores.require_width(self.n_components())?;
         self.points(context, &inverse, scores.len(), &|range| {
-            self.invert(context, &inverse, scores, range)
+            inverse.invert(context, scores, range)
         })
     }
 
     pub fn denoise<O: Real>(&self, context: &Context, rows: &Rows<'_>) -> Result<Array2<O>> {
-        let inverse = self.inverse(context)?;
-        self.check_queries(rows)?;
+        let inverse = self.way_back(context, false)?;
+        self.source.check_queries(rows)?;
         self.points(context, &inverse, rows.len(), &|range| {
             self.denoise_range(context, &inverse, rows, range)
         })
@@ -129,15 +135,15 @@ impl Model {
     pub(super) fn denoise_range(
         &self,
         context: &Context,
-        inverse: &Inverse<'_>,
+        inverse: &Way<'_>,
         rows: &Rows<'_>,
         range: Range<usize>,
     ) -> Result<Mat<f64>> {
-        if let Inverse::PreImage(pre_imager) = inverse {
-            return pre_imager.denoise(context, self, rows, range);
+        if let Way::PreImage(pre_imager) = inverse {
+            return pre_imager.denoise(context, rows, range);
         }
         let scores = self.scores(context, rows, range.clone())?;
         let scores = Rows::Double(crate::linalg::to_array(scores.as_ref())?.into());
-        self.invert(context, inverse, &scores, 0..range.len())
+        inverse.invert(context, &scores, 0..range.len())
     }
 }

@@ -4,30 +4,26 @@
 use std::ops::Range;
 
 use ndarray::Array2;
-use serde::{Deserialize, Serialize};
 
-use super::Lazy;
-use super::projection::Projector;
+use super::batches::narrow_matrix;
+use super::lazy::Lazy;
+use super::projector::{Form, Projector};
+use crate::accuracy::radius;
 use crate::data::Rows;
 use crate::error::{Error, Result};
 use crate::gram::lower_triangle;
-use crate::kernel::{Basis, Kernel, Origin, Space};
+use crate::kernel::{Inverse, Kernel, Origin, PackedRows, PreparedKernel};
 use crate::linalg::{self, Accum, Columns, Mat, MatRef, centre_columns, solve_symmetric};
 use crate::memory;
 use crate::parallel::Context;
-use crate::persist::arrays;
 
 /// The most that rounding may move an inverse, as a share of the rows' largest deviation.
 const ACCURACY: f64 = 1e-4;
 
-#[derive(Serialize, Deserialize)]
 pub struct LearnedInverse {
     pub scores: Rows<'static>,
-    #[serde(with = "arrays::matrix")]
     pub coefficients: Array2<f64>,
-    #[serde(with = "arrays::vector")]
-    mean: Vec<f64>,
-    #[serde(skip)]
+    pub mean: Vec<f64>,
     projector: Lazy<Projector>,
 }
 
@@ -36,7 +32,7 @@ impl LearnedInverse {
         let (n, d) = (rows.len() as f64, rows.width() as f64);
         let advice = "the learned inverse solves an n x n system; leave fit_inverse_transform off \
                       (linear and rbf invert without it), or use NystromKernelPCA";
-        let order = if kernel == Kernel::Linear { n.min(d) } else { n };
+        let order = if kernel.inverse == Inverse::Linear { n.min(d) } else { n };
         memory::require(8.0 * (order * order + 2.0 * n * d), advice)
     }
 
@@ -53,21 +49,21 @@ impl LearnedInverse {
                 "there are no components to learn an inverse from".into(),
             ));
         }
-        let score_rows = Rows::Double(super::narrow_matrix(context, scores)?.into());
+        let score_rows = Rows::Double(narrow_matrix(context, scores)?.into());
         let mut targets = Mat::zeros(rows.len(), rows.width());
         for row in 0..rows.len() {
             rows.for_each_entry(row, |column, value| targets[(row, column)] = value);
         }
         let mean = centre_columns(targets.as_mut());
-        let is_sound = if kernel == Kernel::Linear {
+        let is_sound = if kernel.inverse == Inverse::Linear {
             solve_linear(context, scores, alpha, &mut targets)?;
             true
         } else {
-            let (basis, largest_target) =
-                (Self::basis(context, kernel, &score_rows)?, targets.norm_max());
-            solve_ridge(context, || lower_triangle(context, &basis), alpha, &mut targets)?;
+            let (packed, largest_target) =
+                (Self::packed(context, kernel, &score_rows)?, targets.norm_max());
+            solve_ridge(context, || lower_triangle(context, &packed), alpha, &mut targets)?;
             // Huge coefficients cancel each other, and leave only their rounding errors.
-            let rounding = f64::EPSILON * basis.diagonal().fold(0.0, f64::max);
+            let rounding = f64::EPSILON * radius(&packed.diagonal_under(context, &packed.kernel)?);
             targets
                 .col_iter()
                 .all(|column| rounding * column.norm_l2() <= ACCURACY * largest_target)
@@ -76,27 +72,25 @@ impl LearnedInverse {
             let message = "the learned inverse is too close to singular, or overflows; raise alpha or standardise the data";
             return Err(Error::Computation(message.into()));
         }
-        Ok(Self {
-            scores: score_rows,
-            coefficients: linalg::to_array(targets.as_ref())?,
-            mean,
-            projector: Lazy::default(),
-        })
+        Ok(Self::new(score_rows, linalg::to_array(targets.as_ref())?, mean))
     }
 
-    fn basis(context: &Context, kernel: Kernel, scores: &Rows<'_>) -> Result<Basis<f64>> {
-        Basis::new(context, &Space::new(kernel, scores, Origin::Fixed), scores)
+    pub fn new(scores: Rows<'static>, coefficients: Array2<f64>, mean: Vec<f64>) -> Self {
+        Self { scores, coefficients, mean, projector: Lazy::default() }
+    }
+
+    fn packed(context: &Context, kernel: Kernel, scores: &Rows<'_>) -> Result<PackedRows<f64>> {
+        PackedRows::new(context, &PreparedKernel::new(kernel, scores, Origin::Fixed)?, scores)
     }
 
     pub(super) fn projector(&self, context: &Context, kernel: Kernel) -> Result<&Projector> {
         self.projector.get_or_make(|| {
-            let (basis, offsets) =
-                (Self::basis(context, kernel, &self.scores)?, self.mean.iter().map(|mean| -mean));
-            Ok(Projector::new(
-                basis,
-                linalg::view(&self.coefficients).to_owned(),
-                offsets.collect(),
-            ))
+            let (packed, offsets) =
+                (Self::packed(context, kernel, &self.scores)?, self.mean.iter().map(|mean| -mean));
+            Ok(Projector {
+                form: Form::Double(packed, linalg::view(&self.coefficients).to_owned()),
+                offsets: offsets.collect(),
+            })
         })
     }
 

@@ -7,11 +7,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::projector::Projector;
 use super::search::{Search, climb};
-use super::{Model, Weights};
 use crate::data::Rows;
-use crate::error::{Error, Result};
-use crate::kernel::Basis;
+use crate::error::Result;
+use crate::kernel::PackedRows;
 use crate::linalg::{
     self, Accum, Mat, MatRef, Reborrow, ReborrowMut, matrix_mut, multiply_tile, product,
     select_columns, sum_in_order,
@@ -19,44 +19,24 @@ use crate::linalg::{
 use crate::parallel::Context;
 use crate::tuning::{TILE, pieces, tile_range};
 
-/// With less variance in feature space than this, kernel values near 1 round the scores away.
-const NEARLY_CONSTANT: f64 = 1e-4;
 /// Kernel values this small are about to vanish, and no longer rank the basis rows.
 const SMALLEST_AFFINITY: f64 = 1e-200;
 
 pub struct PreImager {
-    rows: Arc<Rows<'static>>,
-    basis: Basis<f64>,
-    gamma: f64,
-    coefficients: Mat<f64>,
+    pub rows: Arc<Rows<'static>>,
+    /// With true kernel values.
+    pub packed: PackedRows<f64>,
+    pub gamma: f64,
+    pub coefficients: Mat<f64>,
     /// ⟨μ, component⟩ for each, and ‖μ‖².
-    mean: Vec<f64>,
+    pub mean: Vec<f64>,
     /// ⟨φ(Bᵢ), component⟩ for each, and ⟨φ(Bᵢ), μ⟩.
-    affinities: Mat<f64>,
+    pub affinities: Mat<f64>,
+    /// The model's own, where kernel values near 1 would round the scores away.
+    pub projector: Option<Arc<Projector>>,
 }
 
 impl PreImager {
-    pub fn new(context: &Context, model: &Model, gamma: f64) -> Result<Self> {
-        let rows = model.basis.clone().ok_or(Error::NoInverse)?;
-        let basis = Basis::new(context, &model.space.with_true_values(), &rows)?;
-        let (coefficients, mut mean) = model.expansion()?;
-        let (k, deficit) = (model.n_components(), model.space.deficit());
-        mean[k] += deficit;
-        let affinities = match &model.weights {
-            Weights::Landmarks { .. } => basis.expand_own(context, coefficients.as_ref())?,
-            Weights::Eigenvectors { vectors, row_means } => {
-                Mat::from_fn(rows.len(), k + 1, |i, j| {
-                    if j == k {
-                        row_means[i] + deficit
-                    } else {
-                        vectors[(i, j)] * model.eigenvalues[j].max(0.0).sqrt() + mean[j]
-                    }
-                })
-            }
-        };
-        Ok(Self { rows, basis, gamma, coefficients, mean, affinities })
-    }
-
     /// The kernel width, 1/√γ.
     pub fn width(&self) -> f64 {
         self.gamma.sqrt().recip()
@@ -68,7 +48,7 @@ impl PreImager {
     }
 
     fn step_flops(&self) -> f64 {
-        self.basis.len() as f64 * 2.0 * (self.basis.entry_flops() + self.mean.len() as f64)
+        self.packed.len() as f64 * 2.0 * (self.packed.cost.entry + self.mean.len() as f64)
     }
 
     /// Searches from the basis row that is nearest to each target.
@@ -86,15 +66,14 @@ impl PreImager {
     fn inner_products(
         &self,
         context: &Context,
-        model: &Model,
         rows: &Rows<'_>,
         range: Range<usize>,
     ) -> Result<Mat<f64>> {
-        let (block, k) = (self.basis.space.pack(rows, range.clone())?, model.n_components());
+        let (block, k) = (self.packed.kernel.pack(rows, range.clone())?, self.mean.len() - 1);
         let mut targets =
-            self.basis.expand(context, &block, self.coefficients.as_ref())?.transpose().to_owned();
-        if model.trace < NEARLY_CONSTANT * model.n_samples as f64 {
-            let (scores, _) = model.projector(context)?.apply(context, rows, range.clone(), k)?;
+            self.packed.expand(context, &block, self.coefficients.as_ref())?.transpose().to_owned();
+        if let Some(projector) = &self.projector {
+            let (scores, _) = projector.apply(context, rows, range.clone(), k)?;
             for j in 0..range.len() {
                 if targets[(k, j)] > 0.5 {
                     (0..k).for_each(|c| targets[(c, j)] = scores[(j, c)] + self.mean[c]);
@@ -109,10 +88,9 @@ impl PreImager {
     pub fn steps_towards_span(
         &self,
         context: &Context,
-        model: &Model,
         points: &Rows<'_>,
     ) -> Result<Vec<(f64, Vec<f64>)>> {
-        let mut targets = self.inner_products(context, model, points, 0..points.len())?;
+        let mut targets = self.inner_products(context, points, 0..points.len())?;
         let lengths: Vec<f64> = (0..points.len())
             .map(|j| self.project_onto_span(targets.col_as_slice_mut(j)))
             .collect();
@@ -125,18 +103,17 @@ impl PreImager {
     pub fn denoise(
         &self,
         context: &Context,
-        model: &Model,
         rows: &Rows<'_>,
         range: Range<usize>,
     ) -> Result<Mat<f64>> {
-        let mut targets = self.inner_products(context, model, rows, range.clone())?;
+        let mut targets = self.inner_products(context, rows, range.clone())?;
         let mut searches: Vec<Search> =
             range.clone().map(|row| self.search_from(rows, row)).collect();
         let is_far = |targets: &Mat<f64>, j| targets.col(j).norm_max() < SMALLEST_AFFINITY;
         if (0..searches.len()).any(|j| is_far(&targets, j)) {
             // From far away, the nearest basis row outweighs all the others.
-            let block = self.basis.space.pack(rows, range)?;
-            for (j, row) in self.basis.nearest(context, &block)?.into_iter().enumerate() {
+            let block = self.packed.kernel.pack(rows, range)?;
+            for (j, row) in self.packed.nearest(context, &block)?.into_iter().enumerate() {
                 if is_far(&targets, j) {
                     searches[j] = self.search_from(&self.rows, row);
                     targets.col_mut(j).copy_from(self.affinities.row(row).transpose());
@@ -188,7 +165,7 @@ impl PreImager {
         targets: MatRef<'_, f64>,
     ) -> Result<Vec<usize>> {
         let mut best = vec![(f64::NEG_INFINITY, 0); targets.ncols()];
-        for rows in pieces(self.basis.len(), 8 * TILE) {
+        for rows in pieces(self.packed.len(), 8 * TILE) {
             let affinities = product(context, self.affinities.get(rows.clone(), ..), targets)?;
             for (j, best) in best.iter_mut().enumerate() {
                 for (row, &affinity) in rows.clone().zip(affinities.col_as_slice(j)) {
@@ -217,20 +194,20 @@ impl PreImager {
         points: &Rows<'_>,
         targets: &Mat<f64>,
     ) -> Result<Vec<(f64, Vec<f64>)>> {
-        let (space, count) = (&self.basis.space, points.len());
-        let (block, width) = (space.pack(points, 0..count)?, space.frame.width());
+        let (kernel, count) = (&self.packed.kernel, points.len());
+        let (block, width) = (kernel.pack(points, 0..count)?, kernel.input.width());
         let targets = targets.transpose().to_owned();
         let start = || {
             Ok((
                 Mat::zeros(count, width + 1),
-                self.basis.scratch(count)?,
-                self.basis.scratch(count)?,
+                self.packed.scratch(count)?,
+                self.packed.scratch(count)?,
             ))
         };
-        let (flops, blocks) = ((count + 8) as f64 * self.step_flops(), &self.basis.blocks);
+        let (flops, blocks) = ((count + 8) as f64 * self.step_flops(), &self.packed.blocks);
         let parts =
             context.fold(flops, blocks.len(), start, |(sums, values, weights), index| {
-                let coefficients = self.coefficients.get(tile_range(index, self.basis.len()), ..);
+                let coefficients = self.coefficients.get(tile_range(index, self.packed.len()), ..);
                 let mut weights = matrix_mut(weights, count, coefficients.nrows());
                 multiply_tile(
                     weights.rb_mut(),
@@ -239,7 +216,7 @@ impl PreImager {
                     coefficients.transpose(),
                     &[],
                 );
-                let values = self.basis.tile(&block, index, values);
+                let values = self.packed.tile(context, &block, index, values)?;
                 for j in 0..weights.ncols() {
                     let weights = linalg::column_mut(weights.rb_mut(), j);
                     linalg::multiply_entries(weights, values.rb().col(j));
@@ -254,7 +231,7 @@ impl PreImager {
             let (numerator, sum) = sums.col_as_slice_mut(j).split_at_mut(width);
             linalg::scale(numerator, sum[0].recip());
             let mut image = vec![0.0; points.width()];
-            space.frame.write_point(numerator, &mut image);
+            kernel.input.write_point(numerator, &mut image);
             // Beyond this the next trial's squared norm could overflow.
             (if linalg::norm(numerator) < 1e100 { sum[0] } else { 0.0 }, image)
         };

@@ -1,169 +1,86 @@
-//! Scores: k(X, B)·A − b, in the cheapest form that is accurate.
+//! Scores, in the cheapest form that is accurate.
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 
 use ndarray::Array2;
 
-use super::Model;
 use super::batches::by_blocks;
+use super::projector::{Form, Projector};
+use super::state::{Expansion, Model};
+use crate::accuracy::SINGLE_SHARE;
 use crate::data::Rows;
 use crate::error::{Error, Result};
-use crate::gram::Precomputed;
-use crate::kernel::{Basis, Space};
+use crate::kernel::{InputTransform, Inverse, Kernel, PackedRows, PreparedKernel};
 use crate::linalg::{self, Mat, convert};
 use crate::parallel::Context;
 use crate::real::Real;
-use crate::tuning::COPY_FLOPS;
+use crate::source::Source;
 
-/// float32 serves while its rounding stays below this share of each column's typical score.
-const SINGLE_ERROR_SHARE: f64 = 1e-4;
-
-/// A precomputed row's score is one sum, which float32 keeps to 1e-4 up to this many equal terms.
-const SINGLE_COLUMNS: usize = 3000;
-
-/// X ↦ k(X, B)·A − b.
-pub struct Projector {
-    map: Precision,
-    pub offsets: Vec<f64>,
-}
-
-enum Precision {
-    Single(Map<f32>),
-    Double(Map<f64>),
-}
-
-enum Map<T> {
-    Tiles(Basis<T>, Mat<T>),
-    /// For a linear kernel, the rows of Aᵀ·B; for a precomputed one, those of Aᵀ.
-    Collapsed(Space, Mat<T>),
-}
-
-impl<T: Real> Map<T> {
-    fn row_flops(&self) -> f64 {
-        T::FLOP_PRICE
-            * match self {
-                Self::Tiles(basis, weights) => {
-                    basis.len() as f64 * (basis.entry_flops() + 2.0 * weights.ncols() as f64)
-                }
-                Self::Collapsed(space, axes) => {
-                    space.frame.width().min(10_000) as f64
-                        * (2.0 * COPY_FLOPS + 2.0 * axes.nrows() as f64)
-                }
-            }
-    }
-
-    fn apply(
-        &self,
-        context: &Context,
-        rows: &Rows<'_>,
-        range: Range<usize>,
-        width: usize,
-    ) -> Result<(Mat<f64>, Vec<f64>)> {
-        let (Self::Tiles(Basis { space, .. }, _) | Self::Collapsed(space, _)) = self;
-        let block = space.pack::<T>(rows, range)?;
-        let values = match self {
-            Self::Tiles(basis, weights) => {
-                basis.expand(context, &block, weights.subcols(0, width))?
-            }
-            Self::Collapsed(_, axes) => convert(block.project(axes.subrows(0, width)).as_ref()),
-        };
-        Ok((values, block.squared_norms.iter().map(|norm| norm.widen()).collect()))
-    }
-}
-
-impl Projector {
-    pub fn new(basis: Basis<f64>, coefficients: Mat<f64>, offsets: Vec<f64>) -> Self {
-        Self { map: Precision::Double(Map::Tiles(basis, coefficients)), offsets }
-    }
-
-    pub fn row_flops(&self) -> f64 {
-        match &self.map {
-            Precision::Single(map) => map.row_flops(),
-            Precision::Double(map) => map.row_flops(),
-        }
-    }
-
-    /// The rows of Aᵀ·B, if it has been collapsed to them.
-    pub fn linear_axes(&self) -> Option<&Mat<f64>> {
-        match &self.map {
-            Precision::Double(Map::Collapsed(_, axes)) => Some(axes),
-            _ => None,
-        }
-    }
-
-    /// The first `width` columns for a range of rows, and the rows' squared norms in their frame.
-    pub fn apply(
-        &self,
-        context: &Context,
-        rows: &Rows<'_>,
-        range: Range<usize>,
-        width: usize,
-    ) -> Result<(Mat<f64>, Vec<f64>)> {
-        let (mut values, norms) = match &self.map {
-            Precision::Single(map) => map.apply(context, rows, range, width)?,
-            Precision::Double(map) => map.apply(context, rows, range, width)?,
-        };
-        for (j, offset) in self.offsets[..width].iter().enumerate() {
-            values.col_as_slice_mut(j).iter_mut().for_each(|value| *value -= offset);
-        }
-        Ok((values, norms))
-    }
-}
+/// A linear model keeps its axes if they are at most so many values, or four times its own size.
+/// Those of very wide sparse rows would outgrow the rows themselves.
+const SMALL_AXES: f64 = 1e7;
 
 impl Model {
-    pub(super) fn projector(&self, context: &Context) -> Result<&Projector> {
-        self.prepared.projector.get_or_make(|| self.double_projector(context, self.expansion()?))
+    pub(super) fn projector(&self, context: &Context) -> Result<&Arc<Projector>> {
+        self.projector.get_or_make(|| self.double_projector(context, self.coefficients()?))
     }
 
     fn double_projector(
         &self,
         context: &Context,
-        (coefficients, offsets): (Mat<f64>, Vec<f64>),
-    ) -> Result<Projector> {
-        let collapsed = |axes| Map::Collapsed(self.space.clone(), axes);
-        // The axes of very wide sparse rows would outgrow the rows themselves.
-        let is_collapsible = |rows: &Rows<'_>| {
-            let size = (rows.stored_values() + rows.len() * offsets.len()) as f64;
-            !rows.is_sparse()
-                || self.space.frame.width() as f64 * offsets.len() as f64 <= 4.0 * size + 1e7
-        };
-        let map = match &self.basis {
-            None => collapsed(coefficients.transpose().to_owned()),
-            Some(rows) if self.space.kernel.is_linear() && is_collapsible(rows) => {
-                collapsed(self.linear_axes(context, rows)?.into_owned())
+        (weights, mut offsets): (Mat<f64>, Vec<f64>),
+    ) -> Result<Arc<Projector>> {
+        let form = match (&self.source, &self.expansion) {
+            (Source::Rows(kernel, rows), _) => {
+                let packed = PackedRows::new(context, kernel, rows)?;
+                let size = (rows.stored_values() + rows.len() * offsets.len()) as f64;
+                let axes_size = kernel.input.width() as f64 * offsets.len() as f64;
+                if kernel.function.is_linear()
+                    && (!rows.is_sparse() || axes_size <= 4.0 * size + SMALL_AXES)
+                {
+                    Form::Collapsed(
+                        kernel.input.clone(),
+                        packed.weighted_sums(context, weights.as_ref())?,
+                    )
+                } else {
+                    Form::Double(packed, weights)
+                }
             }
-            Some(rows) => Map::Tiles(Basis::new(context, &self.space, rows)?, coefficients),
+            // Subtracting the means first keeps an offset out of the sums.
+            (Source::Matrix(..), Expansion::Eigenvectors { row_means, .. }) => {
+                offsets.fill(0.0);
+                Form::Collapsed(
+                    InputTransform::shifted_by(row_means.clone()),
+                    weights.transpose().to_owned(),
+                )
+            }
+            (Source::Matrix(..), Expansion::Landmarks { .. }) => unreachable!("landmarks are rows"),
         };
-        Ok(Projector { map: Precision::Double(map), offsets })
+        Ok(Arc::new(Projector { form, offsets }))
     }
 
     /// The float32 projector if the model has one, and the float64 one otherwise.
     pub(super) fn fast_projector(&self, context: &Context) -> Result<&Projector> {
-        let single = self.prepared.single_projector.get_or_make(|| {
-            if !self.is_single || self.space.kernel.is_linear() && self.basis.is_some() {
-                return Ok(None);
+        let single = self.single_projector.get_or_make(|| match &self.source {
+            Source::Rows(kernel, rows) if self.is_single && !kernel.function.is_linear() => {
+                let (weights, offsets) = self.coefficients()?;
+                if self.tolerates_single(&weights, &offsets)
+                    && let Some(packed) = PackedRows::if_accurate(context, kernel, rows)?
+                {
+                    return Ok(Some(Projector {
+                        form: Form::Single(packed, convert(weights.as_ref())),
+                        offsets,
+                    }));
+                }
+                self.projector
+                    .get_or_make(|| self.double_projector(context, (weights, offsets)))?;
+                Ok(None)
             }
-            let (coefficients, offsets) = self.expansion()?;
-            let map = match &self.basis {
-                _ if !self.tolerates_single(&coefficients, &offsets) => None,
-                None if self.n_features() > SINGLE_COLUMNS => None,
-                None => Some(Map::Collapsed(
-                    self.space.clone(),
-                    convert(coefficients.transpose().to_owned().as_ref()),
-                )),
-                Some(rows) => Basis::single(context, &self.space, rows)?
-                    .map(|basis| Map::Tiles(basis, convert(coefficients.as_ref()))),
-            };
-            let Some(map) = map else {
-                self.prepared
-                    .projector
-                    .get_or_make(|| self.double_projector(context, (coefficients, offsets)))?;
-                return Ok(None);
-            };
-            Ok(Some(Projector { map: Precision::Single(map), offsets }))
+            _ => Ok(None),
         })?;
-        single.as_ref().map_or_else(|| self.projector(context), Ok)
+        single.as_ref().map_or_else(|| self.projector(context).map(Arc::as_ref), Ok)
     }
 
     /// [`Projector::apply`], turning to float64 for rows that float32 cannot serve.
@@ -177,34 +94,42 @@ impl Model {
     ) -> Result<(Mat<f64>, Vec<f64>)> {
         let result = projector.apply(context, rows, range.clone(), width);
         let is_spoilt = || match &result {
-            Ok((values, norms)) => {
-                !linalg::is_finite(values.as_ref()) || self.has_large_offset(norms)
-            }
+            Ok((values, _)) => !linalg::is_finite(values.as_ref()),
             Err(error) => matches!(error, Error::Computation(_)),
         };
-        if matches!(projector.map, Precision::Single(_)) && is_spoilt() {
+        if matches!(projector.form, Form::Single(..)) && is_spoilt() {
             return self.projector(context)?.apply(context, rows, range, width);
         }
         result
     }
 
-    /// Whether a precomputed row lies so far from the usual values that its own mean may hide them.
-    fn has_large_offset(&self, squared_norms: &[f64]) -> bool {
-        let usual = || linalg::norm(&self.eigenvalues.to_vec()).powi(2) / self.n_samples as f64;
-        self.basis.is_none() && linalg::as_column(squared_norms).norm_max() > 400.0 * usual()
+    /// For a linear kernel: the components and then the mean, as rows in the transformed coordinates.
+    pub(super) fn linear_axes(&self, context: &Context) -> Result<Cow<'_, Mat<f64>>> {
+        match &self.projector(context)?.form {
+            Form::Collapsed(_, axes) => Ok(Cow::Borrowed(axes)),
+            Form::Double(packed, weights) => {
+                packed.weighted_sums(context, weights.as_ref()).map(Cow::Owned)
+            }
+            Form::Single(..) => unreachable!("this projector is the float64 one"),
+        }
     }
 
-    /// For a linear kernel: the components and then the mean, as rows in the frame's coordinates.
-    pub(super) fn linear_axes(
-        &self,
-        context: &Context,
-        rows: &Rows<'_>,
-    ) -> Result<Cow<'_, Mat<f64>>> {
-        if let Some(axes) = self.prepared.projector.0.get().and_then(Projector::linear_axes) {
-            return Ok(Cow::Borrowed(axes));
-        }
-        let basis = Basis::new(context, &self.space, rows)?;
-        basis.weighted_sums(context, self.expansion()?.0.as_ref()).map(Cow::Owned)
+    /// The same as columns, in the input's own coordinates. `None` unless the model is ordinary PCA.
+    pub fn input_axes(&self, context: &Context) -> Result<Option<Mat<f64>>> {
+        let Source::Rows(
+            kernel @ PreparedKernel { function: Kernel { inverse: Inverse::Linear, .. }, .. },
+            _,
+        ) = &self.source
+        else {
+            return Ok(None);
+        };
+        let (axes, k) = (self.linear_axes(context)?.transpose().to_owned(), self.n_components());
+        let mut columns = linalg::zeros(self.n_features(), k + 1)?;
+        (0..=k).for_each(|c| {
+            kernel.input.add_to_input(axes.col_as_slice(c), columns.col_as_slice_mut(c));
+        });
+        kernel.input.add_to_input(&kernel.input.shift, columns.col_as_slice_mut(k));
+        Ok(Some(columns))
     }
 
     /// A score carries the kernel values' rounding errors times the norm of its coefficients.
@@ -214,15 +139,8 @@ impl Model {
         variances.iter().enumerate().all(|(j, variance)| {
             let error =
                 <f32 as Real>::EPSILON * typical_value * linalg::norm(coefficients.col_as_slice(j));
-            error <= SINGLE_ERROR_SHARE * variance.max(0.0).sqrt()
+            error <= SINGLE_SHARE * variance.max(0.0).sqrt()
         })
-    }
-
-    pub(super) fn check_queries(&self, rows: &Rows<'_>) -> Result<()> {
-        if self.basis.is_none() {
-            Precomputed::require_dense(rows)?;
-        }
-        rows.require_width(self.n_features())
     }
 
     /// The scores of a range of rows.
@@ -238,7 +156,7 @@ impl Model {
     }
 
     pub fn transform<O: Real>(&self, context: &Context, rows: &Rows<'_>) -> Result<Array2<O>> {
-        self.check_queries(rows)?;
+        self.source.check_queries(rows)?;
         let (shape, flops) =
             ((rows.len(), self.n_components()), self.fast_projector(context)?.row_flops());
         by_blocks(context, "transform", shape, flops, &|range| self.scores(context, rows, range))

@@ -1,16 +1,17 @@
 //! How strongly each score responds to each feature: Var(x_f)·mean((∂z_c/∂x_f)²).
 //!
-//! With sᵢ = ∂k(x, Bᵢ)/∂(x·Bᵢ), the gradient of z_c is Σ A_ic·sᵢ·Bᵢ. For rbf each Bᵢ becomes
-//! Bᵢ − x, and for cosine the chain rule passes it through x/‖x‖.
+//! With sᵢ the slope of the kernel's map at Bᵢ, the gradient of z_c is Σ A_ic·sᵢ·Bᵢ for a dot product,
+//! and −2·Σ A_ic·sᵢ·(Bᵢ − x) for a distance. For unit rows the chain rule passes it through x/‖x‖.
 
 use std::ops::Range;
 
 use ndarray::Array2;
 
-use super::{Model, narrow_matrix};
+use super::batches::narrow_matrix;
+use super::state::Model;
 use crate::data::Rows;
 use crate::error::{Error, Result};
-use crate::kernel::{Basis, Kernel};
+use crate::kernel::{Gradient, PackedRows, PreparedKernel, Scaling};
 use crate::linalg::{self, Mat, MatRef, add_scaled, column, matrix_mut, sum_in_order};
 use crate::memory;
 use crate::parallel::Context;
@@ -26,13 +27,15 @@ impl Model {
         context: &Context,
         rows: &Rows<'_>,
     ) -> Result<Array2<O>> {
-        let basis_rows = self.basis.as_deref().ok_or_else(|| {
-            Error::InvalidInput(
-                "a precomputed or callable kernel has no gradient; use a built-in kernel".into(),
-            )
-        })?;
-        self.check_queries(rows)?;
-        let (d, k, frame) = (self.n_features(), self.n_components(), &self.space.frame);
+        let (kernel, basis) = self.source.rows("the sensitivity needs a gradient")?;
+        if kernel.function.primitive.gradient().is_none() {
+            let name = kernel.function.kind.described().0;
+            return Err(Error::InvalidInput(format!(
+                "the sensitivity needs a gradient, which the {name} kernel does not have"
+            )));
+        }
+        self.source.check_queries(rows)?;
+        let (d, k, input) = (self.n_features(), self.n_components(), &kernel.input);
         let threads = context.threads_for(f64::INFINITY) as f64;
         memory::require(
             8.0 * threads * (k + 8) as f64 * 3.0 * d as f64,
@@ -46,19 +49,18 @@ impl Model {
                     .into(),
             ));
         }
-        let height = (WORKING_VALUES / (frame.width() * k.max(1))).clamp(1, TILE / 2);
-        let (coefficients, _) = self.expansion()?;
-        let axes = self
-            .space
-            .kernel
-            .is_linear()
-            .then(|| self.linear_axes(context, basis_rows))
-            .transpose()?;
-        let basis = Basis::new(context, &self.space, basis_rows)?;
+        let height = (WORKING_VALUES / (input.width() * k.max(1))).clamp(1, TILE / 2);
+        let (coefficients, _) = self.coefficients()?;
+        let axes = kernel.function.is_linear().then(|| self.linear_axes(context)).transpose()?;
+        let packed = PackedRows::new(context, kernel, basis)?;
 
         let batches: Vec<_> = pieces(rows.len(), height).collect();
-        let row_flops =
-            k as f64 * if axes.is_some() { 20.0 * d as f64 } else { 2.0 * basis.axis_flops() };
+        let row_flops = k as f64
+            * if axes.is_some() {
+                20.0 * d as f64
+            } else {
+                2.0 * packed.len() as f64 * packed.cost.axis
+            };
         context.begin("sensitivity", rows.len());
         let parts = context.fold(
             rows.len() as f64 * row_flops,
@@ -70,7 +72,7 @@ impl Model {
                     Some(axes) => axes.transpose().to_owned(),
                     None => slope_sums(
                         context,
-                        &basis,
+                        &packed,
                         coefficients.subcols(0, k),
                         rows,
                         batch.clone(),
@@ -78,7 +80,7 @@ impl Model {
                 };
                 for (at, row) in batch.clone().enumerate() {
                     let first = if axes.is_some() { 0 } else { at * k };
-                    self.add_squared_gradients(rows, row, sums.subcols(first, k), squares);
+                    add_squared_gradients(kernel, rows, row, sums.subcols(first, k), squares);
                 }
                 context.advance(batch.len());
                 Ok(())
@@ -89,63 +91,64 @@ impl Model {
             Mat::from_fn(k, d, |c, f| variances[f] * squares[(f, c)] / rows.len() as f64);
         narrow_matrix(context, sensitivity.as_ref())
     }
+}
 
-    /// Finishes one row's gradients from its columns of [`slope_sums`], and adds their squares.
-    fn add_squared_gradients(
-        &self,
-        rows: &Rows<'_>,
-        row: usize,
-        sums: MatRef<'_, f64>,
-        squares: &mut Mat<f64>,
-    ) {
-        let (frame, mut x) = (&self.space.frame, vec![0.0; self.n_features()]);
-        rows.read_row(row, &mut x);
-        let mut gradient = vec![0.0; x.len()];
-        frame.add_to_input(&frame.shift, &mut gradient);
-        let (origin, length) = (gradient.clone(), linalg::norm(&x));
-        for c in 0..sums.ncols() {
-            let (weighted_rows, total_weight) = column(sums, c).split_at(frame.width());
-            gradient.fill(0.0);
-            frame.add_to_input(weighted_rows, &mut gradient);
-            match self.space.kernel {
-                Kernel::Rbf { .. } => {
-                    for ((slope, x), origin) in gradient.iter_mut().zip(&x).zip(&origin) {
-                        *slope -= total_weight[0] * (x - origin);
-                    }
-                }
-                Kernel::Cosine if length == 0.0 => continue,
-                Kernel::Cosine => {
-                    let along = linalg::dot(&gradient, &x) / length;
-                    add_scaled(&mut gradient, -along / length, &x);
-                    linalg::scale(&mut gradient, length.recip());
-                }
-                _ => {}
+/// Finishes one row's gradients from its columns of [`slope_sums`], and adds their squares.
+fn add_squared_gradients(
+    kernel: &PreparedKernel,
+    rows: &Rows<'_>,
+    row: usize,
+    sums: MatRef<'_, f64>,
+    squares: &mut Mat<f64>,
+) {
+    let (input, mut x) = (&kernel.input, vec![0.0; rows.width()]);
+    rows.read_row(row, &mut x);
+    let mut gradient = vec![0.0; x.len()];
+    input.add_to_input(&input.shift, &mut gradient);
+    let (origin, length) = (gradient.clone(), linalg::norm(&x));
+    for c in 0..sums.ncols() {
+        let (weighted_rows, total_weight) = column(sums, c).split_at(input.width());
+        gradient.fill(0.0);
+        input.add_to_input(weighted_rows, &mut gradient);
+        if kernel.function.primitive.gradient() == Some(Gradient::AlongDifference) {
+            for ((slope, x), origin) in gradient.iter_mut().zip(&x).zip(&origin) {
+                *slope = 2.0 * (total_weight[0] * (x - origin) - *slope);
             }
-            squares
-                .col_as_slice_mut(c)
-                .iter_mut()
-                .zip(&gradient)
-                .for_each(|(sum, slope)| *sum += slope * slope);
         }
+        match input.scaling {
+            Scaling::AsGiven => {}
+            Scaling::UnitLength if length == 0.0 => continue,
+            Scaling::UnitLength => {
+                let along = linalg::dot(&gradient, &x) / length;
+                add_scaled(&mut gradient, -along / length, &x);
+                linalg::scale(&mut gradient, length.recip());
+            }
+        }
+        squares
+            .col_as_slice_mut(c)
+            .iter_mut()
+            .zip(&gradient)
+            .for_each(|(sum, slope)| *sum += slope * slope);
     }
 }
 
 /// A column for each row and, within it, each component: Σ A_ic·sᵢ·Bᵢ, followed by Σ A_ic·sᵢ.
 fn slope_sums(
     context: &Context,
-    basis: &Basis<f64>,
+    packed: &PackedRows<f64>,
     coefficients: MatRef<'_, f64>,
     rows: &Rows<'_>,
     range: Range<usize>,
 ) -> Result<Mat<f64>> {
-    let (k, width) = (coefficients.ncols(), basis.space.frame.width());
-    let queries = basis.space.pack(rows, range)?;
+    let (k, width) = (coefficients.ncols(), packed.kernel.input.width());
+    let queries = packed.kernel.pack(rows, range)?;
     let mut sums = Mat::zeros(queries.len() * k, width + 1);
-    let (mut slopes, mut weights) = (basis.scratch(queries.len())?, basis.scratch(TILE)?);
-    for (index, block) in basis.blocks.iter().enumerate() {
+    let (mut slopes, mut weights) = (packed.scratch(queries.len())?, packed.scratch(TILE)?);
+    for (index, block) in packed.blocks.iter().enumerate() {
         context.check()?;
-        let slopes = basis.space.slopes(block, &queries, &mut slopes);
-        let coefficients = coefficients.get(tile_range(index, basis.len()), ..);
+        let slopes = packed.kernel.primitives(context, block, &queries, &mut slopes)?;
+        packed.kernel.function.map.differentiate(slopes);
+        let coefficients = coefficients.get(tile_range(index, packed.len()), ..);
         for group in pieces(queries.len() * k, TILE) {
             for (at, out) in group.clone().zip(weights.chunks_exact_mut(block.len())) {
                 let factors =

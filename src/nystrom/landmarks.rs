@@ -1,5 +1,5 @@
 //! Choosing landmarks: Cholesky pivots reach the outliers, and one Lloyd step then moves each
-//! to the middle of the rows that it stands for.
+//! to the middle of the rows that it stands for, if the kernel is one of Euclidean space.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +8,7 @@ use fastrand::Rng;
 use crate::data::Rows;
 use crate::error::Result;
 use crate::features::PivotedCholesky;
-use crate::kernel::{Basis, Kernel, Origin, Space};
+use crate::kernel::{Kernel, Origin, PackedRows, PreparedKernel};
 use crate::parallel::Context;
 use crate::tuning::{TILE, pieces};
 
@@ -29,7 +29,7 @@ pub fn sample(n_rows: usize, n_landmarks: usize, seed: u64) -> Vec<usize> {
 
 pub fn choose(
     context: &Context,
-    kernel: Kernel,
+    function: Kernel,
     rows: &Rows<'_>,
     count: usize,
     seed: u64,
@@ -39,17 +39,17 @@ pub fn choose(
     }
     let sample = rows.select(self::sample(rows.len(), count, seed).into_iter())?;
     crate::memory::require(8.0 * sample.len() as f64 * count as f64, "lower n_landmarks")?;
-    let space = Space::new(kernel, &sample, Origin::Free);
-    let basis = Basis::new(context, &space, &sample)?;
-    let mut cholesky = PivotedCholesky::new(&basis, &sample, count, seed)?;
+    let kernel = PreparedKernel::new(function, &sample, Origin::Free)?;
+    let packed = PackedRows::new(context, &kernel, &sample)?;
+    let mut cholesky = PivotedCholesky::new(context, &packed, &sample, count, seed)?;
     context.begin("choosing landmarks", count);
     while cholesky.grow(context)? {}
     let mut pivots = std::mem::take(&mut cholesky.pivots);
     drop(cholesky);
-    if pivots.len() == count {
-        return lloyd_step(context, &space, &sample, &pivots);
+    if pivots.len() == count && function.primitive.gradient().is_some() {
+        return lloyd_step(context, &kernel, &sample, &pivots);
     }
-    // The pivots span the sample already. Other rows make up the number.
+    // If the pivots span the sample already, other rows make up the number.
     let taken: BTreeSet<usize> = pivots.iter().copied().collect();
     let mut others: Vec<usize> = (0..sample.len()).filter(|row| !taken.contains(row)).collect();
     Rng::with_seed(seed).shuffle(&mut others);
@@ -59,14 +59,14 @@ pub fn choose(
 
 fn lloyd_step(
     context: &Context,
-    space: &Space,
+    kernel: &PreparedKernel,
     sample: &Rows<'_>,
     pivots: &[usize],
 ) -> Result<Rows<'static>> {
-    let centres = Basis::<f64>::new(context, space, &sample.select(pivots.iter().copied())?)?;
-    let flops = (sample.len() * pivots.len()) as f64 * centres.entry_flops();
+    let centres = PackedRows::<f64>::new(context, kernel, &sample.select(pivots.iter().copied())?)?;
+    let flops = (sample.len() * pivots.len()) as f64 * centres.cost.entry;
     let nearest = context.map(flops, pieces(sample.len(), TILE), |rows| {
-        centres.nearest(context, &space.pack(sample, rows)?)
+        centres.nearest(context, &kernel.pack(sample, rows)?)
     })?;
     let mut groups = vec![Vec::new(); pivots.len()];
     for (row, centre) in nearest.into_iter().flatten().enumerate() {
@@ -75,5 +75,5 @@ fn lloyd_step(
     for (group, &pivot) in groups.iter_mut().zip(pivots).filter(|(group, _)| group.is_empty()) {
         group.push(pivot);
     }
-    Ok(sample.group_means(&groups))
+    sample.group_means(&groups)
 }

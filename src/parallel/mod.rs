@@ -6,14 +6,15 @@ mod pool;
 
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
+use crate::data::Rows;
 use crate::error::{Error, Result};
 use crate::memory::Watch;
 use crate::tuning::{PARALLEL_FLOPS, TASK_FLOPS};
-use pool::{Pool, Team};
+use pool::{Pool, Team, lock};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -33,6 +34,10 @@ pub struct Progress {
 
 pub type Monitor = Arc<dyn Fn(Progress) -> ControlFlow<()> + Send + Sync>;
 
+/// A Python function's values between two sets of rows, column by column; or, given one set, those
+/// of each row with itself.
+pub type Callback = Box<dyn Fn(&Rows<'_>, Option<&Rows<'_>>) -> Result<Vec<f64>> + Send + Sync>;
+
 /// The threads of one call, and its line to whoever watches it.
 pub struct Context {
     /// Work is cut up for so many, however many helpers are free, so that its sums are repeatable.
@@ -42,6 +47,8 @@ pub struct Context {
     watch: Option<Watch>,
     /// Less work than this stays on the calling thread.
     pub parallel_flops: f64,
+    /// It comes with each call, so that a model holds no code.
+    pub callback: Option<Callback>,
     monitor: Option<Monitor>,
     caller: ThreadId,
     cancelled: AtomicBool,
@@ -49,10 +56,6 @@ pub struct Context {
     busy: AtomicBool,
     progress: Mutex<Progress>,
     last_poll: Mutex<Instant>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Context {
@@ -69,6 +72,7 @@ impl Context {
             team,
             watch,
             parallel_flops: *PARALLEL_FLOPS,
+            callback: None,
             monitor,
             caller: thread::current().id(),
             cancelled: AtomicBool::new(false),
@@ -84,6 +88,11 @@ impl Context {
             return 1;
         }
         ((2.0 * flops / self.parallel_flops) as usize).clamp(1, self.threads)
+    }
+
+    pub fn call_back(&self, rows: &Rows<'_>, columns: Option<&Rows<'_>>) -> Result<Vec<f64>> {
+        let missing = || Error::InvalidInput("this model's kernel is a Python function".into());
+        self.callback.as_ref().ok_or_else(missing)?(rows, columns)
     }
 
     pub fn begin(&self, stage: &'static str, total: usize) {
@@ -160,10 +169,10 @@ impl Context {
 
     /// The number of partial sums to split `flops` of work into. Long jobs get several for each
     /// thread, so that a slow core does not hold up the rest.
-    pub fn lanes(&self, flops: f64, bytes_per_lane: f64) -> usize {
+    pub fn partial_sums(&self, flops: f64, bytes_per_sum: f64) -> usize {
         const SPARE_BYTES: f64 = 64e6;
         let threads = self.threads_for(flops);
-        let affordable = SPARE_BYTES / (bytes_per_lane * threads as f64);
+        let affordable = SPARE_BYTES / (bytes_per_sum * threads as f64);
         let worthwhile = flops / (TASK_FLOPS * threads as f64);
         let rounds = if threads > 1 { affordable.min(worthwhile) as usize } else { 1 };
         threads * rounds.clamp(1, 4)
@@ -178,10 +187,10 @@ impl Context {
         start: impl Fn() -> Result<S> + Sync,
         add: impl Fn(&mut S, usize) -> Result<()> + Sync,
     ) -> Result<Vec<S>> {
-        let lanes = self.threads_for(flops).min(count).max(1);
-        self.map(flops, 0..lanes, |lane| {
+        let sums = self.threads_for(flops).min(count).max(1);
+        self.map(flops, 0..sums, |first| {
             let mut sum = start()?;
-            for item in (lane..count).step_by(lanes) {
+            for item in (first..count).step_by(sums) {
                 self.check()?;
                 add(&mut sum, item)?;
             }

@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 from .._exact import KernelPCA
+from .._kernels import median_gamma
 from .._nystrom import NystromKernelPCA
 from .tables import count_rows, sample
 
@@ -23,7 +24,7 @@ def fit_default(X: Any) -> KernelPCA | NystromKernelPCA:
     with warnings.catch_warnings():
         # Advice on γ or landmarks is for those who chose them.
         warnings.simplefilter("ignore", UserWarning)
-        gamma = _GAMMA_FACTOR * NystromKernelPCA(1, gamma="median", n_landmarks=1).fit(X).gamma_
+        gamma = _GAMMA_FACTOR * median_gamma(X)
         exact = KernelPCA(_VARIANCE_SHARE, kernel="rbf", gamma=gamma)
         if count_rows(X) <= _MOST_EXACT_ROWS:
             return exact.fit(X)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
-from sklearn.utils import _safe_indexing
+
+from .._sklearn import take_rows
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -54,7 +55,7 @@ def count_rows(X: Any) -> int:
 
 def take(X: Any, rows: Indices) -> Any:
     """Return the given rows."""
-    return _safe_indexing(X, rows)
+    return take_rows(X, rows)
 
 
 def spread_out(rows: Indices, most: int) -> Indices:

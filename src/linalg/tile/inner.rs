@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use super::{Product, load, prefetch};
+use super::operands::{Product, load, prefetch};
 use crate::linalg::{Accum, ReborrowMut};
 use crate::real::Real;
 

@@ -5,13 +5,15 @@
 #![allow(clippy::inline_always, reason = "code takes its instruction set from its caller")]
 
 mod inner;
+mod operands;
 mod outer;
 
-use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd::{Level, dispatch};
 
 use super::{Accum, MatMut, MatRef, multiply};
 use crate::real::Real;
-use crate::tuning::{SIMD, double_lanes};
+use crate::simd::SIMD;
+use operands::Product;
 
 /// [`multiply`], for operands that stay in the cache.
 /// Meanwhile `ahead` is fetched from memory, so that the next product need not wait for it.
@@ -25,36 +27,7 @@ pub fn multiply_tile<T: Real>(
     Product::new(out, mode, lhs, rhs, ahead).run(*SIMD);
 }
 
-/// Its shapes agree.
-struct Product<'a, T> {
-    out: MatMut<'a, T>,
-    mode: Accum,
-    lhs: MatRef<'a, T>,
-    rhs: MatRef<'a, T>,
-    has_32_registers: bool,
-    /// The next address to fetch ahead, and the bytes to fetch for each 2¹⁶ multiplications.
-    fetched: *const T,
-    fetch_rate: usize,
-}
-
-impl<'a, T: Real> Product<'a, T> {
-    fn new(
-        out: MatMut<'a, T>,
-        mode: Accum,
-        lhs: MatRef<'a, T>,
-        rhs: MatRef<'a, T>,
-        ahead: &[T],
-    ) -> Self {
-        assert_eq!((out.shape(), lhs.ncols()), ((lhs.nrows(), rhs.ncols()), rhs.nrows()));
-        let has_32_registers = cfg!(target_arch = "aarch64") || double_lanes() == 8;
-        // Fetching from an invalid address is slow.
-        let fetched = if ahead.is_empty() { lhs.as_ptr() } else { ahead.as_ptr() };
-        let multiplications = (lhs.nrows() * lhs.ncols() * rhs.ncols()).max(1);
-        let fetch_rate =
-            if ahead.is_empty() { 0 } else { (size_of_val(ahead) << 16) / multiplications };
-        Self { out, mode, lhs, rhs, has_32_registers, fetched, fetch_rate }
-    }
-
+impl<T: Real> Product<'_, T> {
     fn run(mut self, level: Level) {
         let Self { lhs, rhs, mode, .. } = self;
         let (rows, depth) =
@@ -74,41 +47,13 @@ impl<'a, T: Real> Product<'a, T> {
             multiply(lower, mode, lhs.get(rows.., ..), rhs);
         }
     }
-
-    /// The bytes to fetch at each step of this many multiplications.
-    #[inline(always)]
-    fn fetch_stride(&self, multiplications: usize) -> usize {
-        (self.fetch_rate * multiplications).div_ceil(1 << 16)
-    }
-}
-
-/// # Safety
-/// A whole vector must be readable at `address`.
-#[inline(always)]
-unsafe fn load<T: Real, S: Simd>(simd: S, address: *const T) -> T::Native<S> {
-    // SAFETY: the caller's promise.
-    T::Native::<S>::from_slice(simd, unsafe {
-        std::slice::from_raw_parts(address, T::Native::<S>::LEN)
-    })
-}
-
-/// Asks for `address` to be cached, and returns the address `stride` bytes on.
-#[inline(always)]
-fn prefetch<T>(address: *const T, stride: usize) -> *const T {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch is a hint, and is harmless at any address.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>(address.cast());
-    }
-    address.wrapping_byte_add(stride)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::linalg::Mat;
-    use crate::tuning::simd_levels;
+    use crate::simd::simd_levels;
 
     /// Small whole numbers, whose sums are exact in any order.
     fn matches_the_general_product<T: Real>() {

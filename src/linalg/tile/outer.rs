@@ -2,7 +2,7 @@
 
 use fearless_simd::prelude::*;
 
-use super::{Product, load, prefetch};
+use super::operands::{Product, load, prefetch};
 use crate::linalg::{Accum, ReborrowMut};
 use crate::real::Real;
 

@@ -1,30 +1,23 @@
-//! The rules that make components the same from every solver, and what a fit has to say of them.
+//! What a fit has to say: how it ran, and its warnings.
 
 use std::fmt;
 
-use crate::estimator::Settings;
-use crate::kernel::{Gamma, Kernel};
-use crate::linalg::as_column;
+use crate::accuracy::Precision;
+use crate::kernel::{Gamma, KernelType, Map};
+use crate::plan::Route;
 
-/// Entries this close to the largest magnitude tie, so that rounding cannot flip a sign.
-const TIE_SHARE: f64 = 1e-6;
-
-/// The factor, 1 or −1, that makes the first of the largest-magnitude entries positive.
-pub fn sign(entries: &[f64]) -> f64 {
-    let threshold = (1.0 - TIE_SHARE) * as_column(entries).norm_max();
-    let leader = entries.iter().find(|entry| entry.abs() >= threshold);
-    if leader.is_some_and(|&entry| entry < 0.0) { -1.0 } else { 1.0 }
-}
-
-pub fn zero_null_values(eigenvalues: &mut [f64], null_bound: f64) {
-    for value in eigenvalues.iter_mut().filter(|value| value.abs() <= null_bound) {
-        *value = 0.0;
-    }
-}
-
-/// 1/√λ, or 0 for a null or negative component, whose scores are all zero.
-pub fn inverse_root(eigenvalue: f64) -> f64 {
-    if eigenvalue > 0.0 { eigenvalue.sqrt().recip() } else { 0.0 }
+/// How a fit found its components.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Report {
+    /// The route that gave the answer.
+    pub route: Route,
+    /// Its arithmetic.
+    pub precision: Precision,
+    /// The passes over the kernel matrix, including those of routes that were given up.
+    pub passes: usize,
+    /// A bound on the largest ‖Kc·v − λv‖/λ, over the components that are not null.
+    pub residual: f64,
 }
 
 /// Something about a successful fit that its user should know. It displays as a full message.
@@ -50,25 +43,25 @@ pub enum Warning {
 impl Warning {
     /// Whether the kernel is of no use at the data's scale, from a typical row's mean value.
     pub(crate) fn of_scale(
-        settings: &Settings,
-        kernel: Kernel,
+        asked: KernelType,
+        map: Map,
         mean_value: f64,
         n_samples: f64,
     ) -> Option<Self> {
-        let least_neighbours = match settings.kernel.gamma() {
+        let least_neighbours = match asked.gamma() {
             // The default γ assumes standardised rows. A few of those have less than one neighbour.
             Some(Gamma::Auto) => (0.005 * n_samples).min(1.0),
             // Whoever chose γ may want a narrow kernel, but not the identity.
             _ => 1e-4,
         };
-        match kernel {
-            Kernel::Rbf { gamma } => (mean_value * n_samples < 1.0 + least_neighbours)
+        match map {
+            Map::Decay { gamma } => (mean_value * n_samples < 1.0 + least_neighbours)
                 .then_some(Self::GammaTooLarge(gamma)),
             // On centred rows, γ·x·y is about 0.
-            Kernel::Sigmoid { gamma, coef0 } => {
+            Map::Tanh { gamma, coef0 } => {
                 (mean_value > (coef0.max(0.0) + 3.0).tanh()).then_some(Self::Saturated(gamma))
             }
-            Kernel::Linear | Kernel::Cosine | Kernel::Poly { .. } => None,
+            Map::Identity | Map::Power { .. } => None,
         }
     }
 }

@@ -1,69 +1,71 @@
 //! All the rows of a data set, packed into blocks once.
 
-use super::{Block, Space};
+use super::block::RowBlock;
+use super::prepared::PreparedKernel;
 use crate::data::Rows;
 use crate::error::{Error, Result};
 use crate::linalg::{Accum, LongSum, Mat, MatMut, MatRef, Reborrow, convert, multiply};
 use crate::memory::{self, Buffer, FEWER_ROWS};
 use crate::parallel::Context;
+use crate::prices::RowCost;
 use crate::real::Real;
 use crate::tuning::{COPY_FLOPS, TILE, pieces, tile_range};
 
-pub struct Basis<T> {
-    pub space: Space,
-    pub blocks: Vec<Block<T>>,
+pub struct PackedRows<T> {
+    pub kernel: PreparedKernel,
+    pub blocks: Vec<RowBlock<T>>,
     len: usize,
-    entry_flops: f64,
+    pub cost: RowCost,
 }
 
-impl Basis<f32> {
-    /// `None` where these rows need float64.
-    pub fn single(context: &Context, space: &Space, rows: &Rows<'_>) -> Result<Option<Self>> {
-        if !space.frame.has_short_sums(rows) {
+impl<T: Real> PackedRows<T> {
+    /// [`Self::new`], or `None` where these rows need more precision than T has.
+    pub fn if_accurate(
+        context: &Context,
+        kernel: &PreparedKernel,
+        rows: &Rows<'_>,
+    ) -> Result<Option<Self>> {
+        if T::IS_SINGLE && !kernel.input.has_short_sums(rows) {
             return Ok(None);
         }
-        let basis = match Self::new(context, space, rows) {
-            Err(Error::Computation(_)) => return Ok(None),
+        let packed = match Self::new(context, kernel, rows) {
+            Err(Error::Computation(_)) if T::IS_SINGLE => return Ok(None),
             packed => packed?,
         };
-        let norms = basis.blocks.iter().flat_map(|block| &block.squared_norms);
+        let norms = packed.blocks.iter().flat_map(|block| &block.squared_norms);
         let largest = norms.map(|norm| norm.widen()).fold(0.0, f64::max);
-        Ok(space.suits_single(largest).then_some(basis))
+        Ok((!T::IS_SINGLE || kernel.suits_single(largest)).then_some(packed))
     }
-}
 
-impl<T: Real> Basis<T> {
-    pub fn new(context: &Context, space: &Space, rows: &Rows<'_>) -> Result<Self> {
-        let dense_values = rows.len() as f64 * space.frame.dense_width() as f64;
+    pub fn new(context: &Context, kernel: &PreparedKernel, rows: &Rows<'_>) -> Result<Self> {
+        let dense_values = rows.len() as f64 * kernel.input.dense_width() as f64;
         let sparse_values =
-            if space.frame.has_sparse_part() { rows.stored_values() as f64 } else { 0.0 };
+            if kernel.input.has_sparse_part() { rows.stored_values() as f64 } else { 0.0 };
         memory::require(size_of::<T>() as f64 * dense_values + 32.0 * sparse_values, FEWER_ROWS)?;
         let flops = COPY_FLOPS * (2.0 * dense_values + 20.0 * sparse_values);
-        let blocks: Vec<Block<T>> =
-            context.map(flops, pieces(rows.len(), TILE), |range| space.pack(rows, range))?;
-        let entry_flops = blocks[0].dot_flops() + space.kernel.finish_flops();
-        Ok(Self { space: space.clone(), blocks, len: rows.len(), entry_flops })
+        let blocks: Vec<RowBlock<T>> =
+            context.map(flops, pieces(rows.len(), TILE), |range| kernel.pack(rows, range))?;
+        Ok(Self {
+            kernel: kernel.clone(),
+            cost: kernel.cost_of(blocks.first()),
+            blocks,
+            len: rows.len(),
+        })
     }
 
     pub fn len(&self) -> usize {
         self.len
     }
 
-    /// The price of one kernel value.
-    pub fn entry_flops(&self) -> f64 {
-        self.entry_flops
+    /// k(x, x) for each row, as the tiles of `kernel` have it.
+    pub fn diagonal_under(&self, context: &Context, kernel: &PreparedKernel) -> Result<Vec<f64>> {
+        let flops = self.len as f64 * COPY_FLOPS;
+        Ok(context
+            .map(flops, self.blocks.iter(), |block| kernel.diagonal(context, block))?
+            .concat())
     }
 
-    /// The price of [`Self::project`] or [`Self::weighted_sums`], for each axis.
-    pub fn axis_flops(&self) -> f64 {
-        self.len as f64 * self.blocks[0].axis_flops()
-    }
-
-    pub fn diagonal(&self) -> impl Iterator<Item = f64> {
-        self.blocks.iter().flat_map(|block| self.space.diagonal(block))
-    }
-
-    /// Room for one tile between `n_queries` rows and a block of this basis.
+    /// Room for one tile between `n_queries` rows and a block of these.
     pub fn scratch(&self, n_queries: usize) -> Result<Buffer<T>> {
         Buffer::zeros(n_queries * self.blocks[0].len())
     }
@@ -71,40 +73,46 @@ impl<T: Real> Basis<T> {
     /// k(queries, the `index`th block). The longer side runs along the vector lanes.
     pub fn tile<'a>(
         &self,
-        queries: &Block<T>,
+        context: &Context,
+        queries: &RowBlock<T>,
         index: usize,
         scratch: &'a mut [T],
-    ) -> MatMut<'a, T> {
+    ) -> Result<MatMut<'a, T>> {
         if queries.len() >= TILE / 2 {
-            self.space.tile(queries, &self.blocks[index], scratch)
+            self.kernel.tile(context, queries, &self.blocks[index], scratch)
         } else {
-            self.space.tile(&self.blocks[index], queries, scratch).transpose_mut()
+            Ok(self.kernel.tile(context, &self.blocks[index], queries, scratch)?.transpose_mut())
         }
     }
 
-    /// k(queries, basis)·coefficients, one tile at a time.
+    /// k(queries, these rows)·coefficients, one tile at a time.
     pub fn expand(
         &self,
         context: &Context,
-        queries: &Block<T>,
+        queries: &RowBlock<T>,
         coefficients: MatRef<'_, T>,
     ) -> Result<Mat<f64>> {
         let (height, width) = (queries.len(), coefficients.ncols());
-        // Fewer than about 8 queries wait for the basis to be read.
-        let flops = ((height + 8) * self.len) as f64 * (self.entry_flops + 2.0 * width as f64);
+        // Fewer than about 8 queries wait for the rows to be read.
+        let flops = ((height + 8) * self.len) as f64 * (self.cost.entry + 2.0 * width as f64);
         let start = || Ok((LongSum::zeros(height, width), self.scratch(height)?));
         let parts = context.fold(flops, self.blocks.len(), start, |(sum, scratch), index| {
             let weights = coefficients.get(tile_range(index, self.len), ..);
-            multiply(sum.next_term(), Accum::Add, self.tile(queries, index, scratch).rb(), weights);
+            multiply(
+                sum.next_term(),
+                Accum::Add,
+                self.tile(context, queries, index, scratch)?.rb(),
+                weights,
+            );
             Ok(())
         })?;
         Ok(LongSum::total(parts.into_iter().map(|(sum, _)| sum)))
     }
 
-    /// k(basis, basis)·coefficients.
+    /// k(these rows, themselves)·coefficients.
     pub fn expand_own(&self, context: &Context, coefficients: MatRef<'_, T>) -> Result<Mat<f64>> {
         let flops =
-            (self.len as f64).powi(2) * (self.entry_flops + 2.0 * coefficients.ncols() as f64);
+            (self.len as f64).powi(2) * (self.cost.entry + 2.0 * coefficients.ncols() as f64);
         self.stack(context, flops, coefficients.ncols(), |block| {
             self.expand(context, block, coefficients)
         })
@@ -116,9 +124,9 @@ impl<T: Real> Basis<T> {
         context: &Context,
         flops: f64,
         width: usize,
-        compute: impl Fn(&Block<T>) -> Result<Mat<f64>> + Sync,
+        compute: impl Fn(&RowBlock<T>) -> Result<Mat<f64>> + Sync,
     ) -> Result<Mat<f64>> {
-        let mut out = Mat::zeros(self.len, width);
+        let mut out = crate::linalg::zeros(self.len, width)?;
         context.for_each(flops, self.strips(out.as_mut()).into_iter(), |(block, mut strip)| {
             compute(block).map(|values| strip.copy_from(values))
         })?;
@@ -126,7 +134,7 @@ impl<T: Real> Basis<T> {
     }
 
     /// Cuts the rows of `matrix` into one strip for each block.
-    pub fn strips<'a, V>(&self, mut matrix: MatMut<'a, V>) -> Vec<(&Block<T>, MatMut<'a, V>)> {
+    pub fn strips<'a, V>(&self, mut matrix: MatMut<'a, V>) -> Vec<(&RowBlock<T>, MatMut<'a, V>)> {
         let mut strips = Vec::with_capacity(self.blocks.len());
         for block in &self.blocks {
             let strip;
@@ -136,16 +144,16 @@ impl<T: Real> Basis<T> {
         strips
     }
 
-    /// rows·axesᵀ, where each row of `axes` is a vector in the frame's coordinates.
+    /// rows·axesᵀ, where each row of `axes` is a vector in the transformed coordinates.
     pub fn project(&self, context: &Context, axes: MatRef<'_, T>) -> Result<Mat<f64>> {
-        let flops = self.axis_flops() * (axes.nrows() + 4) as f64;
+        let flops = self.len as f64 * self.cost.axis * (axes.nrows() + 4) as f64;
         self.stack(context, flops, axes.nrows(), |block| Ok(convert(block.project(axes).as_ref())))
     }
 
-    /// weightsᵀ·rows: one vector in the frame's coordinates for each column of `weights`.
+    /// weightsᵀ·rows: one vector in the transformed coordinates for each column of `weights`.
     pub fn weighted_sums(&self, context: &Context, weights: MatRef<'_, T>) -> Result<Mat<f64>> {
-        let (count, width) = (weights.ncols(), self.space.frame.width());
-        let flops = self.axis_flops() * (count + 4) as f64;
+        let (count, width) = (weights.ncols(), self.kernel.input.width());
+        let flops = self.len as f64 * self.cost.axis * (count + 4) as f64;
         let values = context.threads_for(flops) as f64 * (count + 8) as f64 * width as f64;
         memory::require(size_of::<T>() as f64 * values, "use fewer components or columns")?;
         let start = || Ok(LongSum::zeros(count, width));
@@ -160,7 +168,7 @@ impl<T: Real> Basis<T> {
     }
 
     /// For each query, the index of the nearest row.
-    pub fn nearest(&self, context: &Context, queries: &Block<T>) -> Result<Vec<usize>> {
+    pub fn nearest(&self, context: &Context, queries: &RowBlock<T>) -> Result<Vec<usize>> {
         let mut best = vec![(f64::INFINITY, 0); queries.len()];
         let mut scratch = self.scratch(queries.len())?;
         for (index, block) in self.blocks.iter().enumerate() {

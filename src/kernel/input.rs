@@ -1,15 +1,20 @@
-//! The coordinates in which rows are multiplied.
+//! The transform from input rows to the coordinates in which they are multiplied.
 //!
 //! Well-filled columns form a dense part, which is moved towards the origin to avoid cancellation.
 //! The other columns of sparse data stay sparse. A point's coordinates are its dense part,
 //! followed, if there is a sparse part, by all the input's columns.
 
-use serde::{Deserialize, Serialize};
+use std::ops::Range;
 
-use crate::data::{Rows, spread_out};
-use crate::linalg::{self, add_scaled};
+use crate::data::{CsrMatrix, Rows, spread_out};
+use crate::error::{Error, Result};
+use crate::linalg::{self, Accum, Mat, MatRef, add_scaled, column, multiply};
+use crate::memory;
 use crate::real::all_finite;
-use crate::tuning::DENSE_COLUMN_SHARE;
+
+/// A column of sparse rows that is fuller than this goes through the dense product: the point
+/// where share² times the price of a scattered term reaches the dense product's 2 flops.
+const DENSE_COLUMN_SHARE: f64 = 0.25;
 
 /// Rows that decide the layout and the shift. Any point inside the data would do as the shift.
 const SAMPLE_ROWS: usize = 251;
@@ -20,36 +25,84 @@ pub const DEPTH: usize = 800;
 /// Equal terms can make a float32 sum of this many wrong by 1e-5.
 const SINGLE_TERMS: usize = 800;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Frame {
-    pub n_features: usize,
-    /// The columns of the dense part, in order; `None` for all of them.
-    dense_columns: Option<Vec<usize>>,
-    /// Subtracted from the dense part.
-    pub shift: Vec<f64>,
-    /// Whether rows are scaled to length 1 first.
-    unit_rows: bool,
+/// What is done to each row first.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scaling {
+    AsGiven,
+    UnitLength,
 }
 
-impl Frame {
+#[derive(Clone, Debug)]
+pub struct InputTransform {
+    pub n_features: usize,
+    /// The columns of the dense part, in order; `None` for all of them.
+    pub dense_columns: Option<Vec<usize>>,
+    /// Subtracted from the dense part.
+    pub shift: Vec<f64>,
+    pub scaling: Scaling,
+}
+
+/// Some rows, transformed.
+pub struct Batch {
+    /// A column for each row.
+    pub dense: Mat<f64>,
+    /// It has no rows if there is no sparse part.
+    pub sparse: CsrMatrix,
+    pub squared_norms: Vec<f64>,
+}
+
+impl Batch {
+    /// rows·axesᵀ, where each row of `axes` is a vector in the transformed coordinates.
+    pub fn project(&self, axes: MatRef<'_, f64>) -> Mat<f64> {
+        let (dense_axes, sparse_axes) = axes.split_at_col(self.dense.nrows());
+        let mut out = Mat::zeros(axes.nrows(), self.dense.ncols());
+        multiply(out.as_mut(), Accum::Replace, dense_axes, self.dense.as_ref());
+        for row in 0..self.sparse.nrows() {
+            for (feature, value) in self.sparse.row(row) {
+                add_scaled(out.col_as_slice_mut(row), value, column(sparse_axes, feature));
+            }
+        }
+        out.transpose().to_owned()
+    }
+}
+
+impl InputTransform {
     /// The layout that suits `rows`, with no shift.
-    pub fn new(rows: &Rows<'_>, unit_rows: bool) -> Self {
-        let dense_columns = rows.is_sparse().then(|| well_filled_columns(rows));
+    pub fn new(rows: &Rows<'_>, scaling: Scaling) -> Result<Self> {
+        let dense_columns = rows.is_sparse().then(|| well_filled_columns(rows)).transpose()?;
         let dense_columns = dense_columns.filter(|columns| columns.len() < rows.width());
         let dense_width = dense_columns.as_ref().map_or(rows.width(), Vec::len);
-        Self { n_features: rows.width(), dense_columns, shift: vec![0.0; dense_width], unit_rows }
+        Ok(Self { n_features: rows.width(), dense_columns, shift: vec![0.0; dense_width], scaling })
     }
 
     /// All columns dense, with this shift.
     pub fn shifted_by(shift: Vec<f64>) -> Self {
-        Self { n_features: shift.len(), dense_columns: None, shift, unit_rows: false }
+        Self { n_features: shift.len(), dense_columns: None, shift, scaling: Scaling::AsGiven }
     }
 
-    /// The same coordinates, with every column in the dense part.
-    pub fn densified(&self) -> Self {
-        let mut shift = vec![0.0; self.n_features];
-        self.add_to_input(&self.shift, &mut shift);
-        Self { unit_rows: self.unit_rows, ..Self::shifted_by(shift) }
+    pub fn room_for_sparse_part(&self, rows: &Rows<'_>, range: Range<usize>) -> Result<CsrMatrix> {
+        let (n_rows, entries) =
+            if self.has_sparse_part() { (range.len(), rows.entries_in(range)) } else { (0, 0) };
+        CsrMatrix::with_room(self.n_features, false, n_rows, entries)
+    }
+
+    pub fn read(&self, rows: &Rows<'_>, range: Range<usize>) -> Result<Batch> {
+        let mut batch = Batch {
+            dense: linalg::zeros(self.dense_width(), range.len())?,
+            sparse: self.room_for_sparse_part(rows, range.clone())?,
+            squared_norms: Vec::with_capacity(range.len()),
+        };
+        let mut entries = Vec::new();
+        for (slot, row) in range.enumerate() {
+            let values = batch.dense.col_as_slice_mut(slot);
+            self.split(rows, row, values, &mut entries);
+            let rest: f64 = entries.iter().map(|(_, value)| value * value).sum();
+            batch.squared_norms.push(shift_and_square(values, &self.shift) + rest);
+            if self.has_sparse_part() {
+                batch.sparse.push_row(&mut entries);
+            }
+        }
+        if all_finite(&batch.squared_norms) { Ok(batch) } else { Err(Error::overflow()) }
     }
 
     /// Moves the origin to the mean of a sample of `rows`, and returns their mean squared
@@ -129,7 +182,7 @@ impl Frame {
         } else {
             rows.read_row(row, dense);
         }
-        if self.unit_rows {
+        if self.scaling == Scaling::UnitLength {
             let rest: Vec<f64> = sparse.iter().map(|&(_, value)| value).collect();
             let length = linalg::norm(dense).hypot(linalg::norm(&rest));
             if length > 0.0 {
@@ -147,8 +200,17 @@ impl Frame {
         let (dense, sparse) = point.split_at_mut(self.dense_width());
         self.split(rows, row, dense, &mut entries);
         add_scaled(dense, -1.0, &self.shift);
-        entries.into_iter().for_each(|(column, value)| sparse[column] = value);
+        for (column, value) in entries {
+            sparse[column] = value;
+        }
         point
+    }
+
+    /// Each column of `vectors`, which are in the input's columns, as a row in these coordinates.
+    pub fn to_coordinates(&self, vectors: MatRef<'_, f64>) -> Mat<f64> {
+        let dense = self.dense_columns.iter().flatten().copied();
+        let features: Vec<usize> = dense.chain(0..self.n_features).collect();
+        Mat::from_fn(vectors.ncols(), features.len(), |j, at| vectors[(features[at], j)])
     }
 
     /// Adds a vector in these coordinates, or just its dense part, to one in the input's columns.
@@ -170,12 +232,22 @@ impl Frame {
     }
 }
 
-fn well_filled_columns(rows: &Rows<'_>) -> Vec<usize> {
+fn well_filled_columns(rows: &Rows<'_>) -> Result<Vec<usize>> {
     let sample = spread_out(rows.len(), SAMPLE_ROWS);
     let needed = DENSE_COLUMN_SHARE * sample.len() as f64;
-    let mut seen = Vec::new();
+    let mut seen = memory::reserve(sample.clone().map(|row| rows.entries_in(row..row + 1)).sum())?;
     sample.for_each(|row| rows.for_each_entry(row, |column, _| seen.push(column)));
     seen.sort_unstable();
     let runs = seen.chunk_by(|a, b| a == b);
-    runs.filter(|run| run.len() as f64 > needed).map(|run| run[0]).collect()
+    Ok(runs.filter(|run| run.len() as f64 > needed).map(|run| run[0]).collect())
+}
+
+/// Subtracts `shift` and returns the squared norm, in four sums so that it vectorises.
+#[inline]
+fn shift_and_square(values: &mut [f64], shift: &[f64]) -> f64 {
+    linalg::add_scaled(values, -1.0, shift);
+    let (fours, rest) = values.as_chunks::<4>();
+    let sums =
+        fours.iter().fold([0.0; 4], |sums, x| std::array::from_fn(|i| sums[i] + x[i] * x[i]));
+    sums.iter().sum::<f64>() + rest.iter().map(|x| x * x).sum::<f64>()
 }

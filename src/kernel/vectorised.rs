@@ -1,4 +1,4 @@
-//! The kernel functions on vectors of dot products, for whichever instruction set is chosen.
+//! The scalar maps on vectors of primitives, for whichever instruction set is chosen.
 #![allow(clippy::inline_always, reason = "code takes its instruction set from its caller")]
 
 use std::f64::consts::{LN_2, LOG2_E};
@@ -221,7 +221,7 @@ pub fn poly<T: Real>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::tuning::simd_levels;
+    use crate::simd::simd_levels;
 
     /// The largest error of `ours`, in units of ε times the true value, at every SIMD level.
     fn worst_error<T: Real>(

@@ -1,0 +1,51 @@
+"""Every private name of scikit-learn's that kpca uses, so that a change there is mended here."""
+
+import copy
+from typing import Any, ClassVar
+
+from sklearn.base import BaseEstimator
+from sklearn.utils import _safe_indexing as take_rows
+from sklearn.utils._param_validation import HasMethods, Interval, RealNotInt, StrOptions
+
+__all__ = [
+    "Estimator",
+    "HasMethods",
+    "Interval",
+    "RealNotInt",
+    "StrOptions",
+    "take_rows",
+]
+
+_SCALARS = frozenset({type(None), bool, int, float, str})
+#: Sets of parameters that passed scikit-learn's checks, which take longer than a small fit.
+_checked: set[tuple[Any, ...]] = set()
+#: More than a grid search's candidates are likely to repeat.
+_MOST_CHECKED = 1000
+
+
+class Estimator(BaseEstimator):
+    """scikit-learn's base, with the private parts of its protocol under names of our own."""
+
+    #: What each parameter may be. scikit-learn reads it under this name.
+    _parameter_constraints: ClassVar[dict[str, list[Any]]]
+
+    def _valid_params(self) -> dict[str, Any]:
+        """Return the parameters, or raise for the first that is not what it may be."""
+        params = {name: getattr(self, name) for name in self._parameter_constraints}
+        types = tuple(map(type, params.values()))
+        key = (type(self), types, *params.values()) if _SCALARS.issuperset(types) else ()
+        if not key or key not in _checked:
+            self._validate_params()
+            if len(_checked) > _MOST_CHECKED:
+                _checked.clear()
+            _checked.add(key)
+        return params
+
+    def _output_container(self) -> str | None:
+        """Return what ``set_output`` asked of this estimator."""
+        container: str | None = getattr(self, "_sklearn_output_config", {}).get("transform")
+        return container
+
+    def _get_fitted_attr_html(self, *args: Any, **kwargs: Any) -> Any:
+        # scikit-learn's repr reads every fitted array, so a passing twin takes the copies.
+        return super(Estimator, copy.copy(self))._get_fitted_attr_html(*args, **kwargs)

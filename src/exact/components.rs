@@ -1,0 +1,143 @@
+//! From eigenpairs to components: null and negative ones, signs, and the training scores.
+
+use super::solve::Solution;
+use crate::accuracy::{Precision, SINGLE_SHARE, Scale, inverse_root, sign, zero_null_values};
+use crate::eigen::{Components, Eigenpairs};
+use crate::error::{Error, Result};
+use crate::estimator::{Fitted, Settings};
+use crate::gram::Centring;
+use crate::kernel::Spectrum;
+use crate::linalg::{self, Mat, as_column, centre_columns};
+use crate::model::{Expansion, Model};
+use crate::report::{Report, Warning};
+use crate::source::Source;
+
+/// scikit-learn's shares of the largest eigenvalue, in float64 and float32, beyond which a
+/// negative one is an error.
+const CLEARLY_NEGATIVE: [f64; 2] = [1e-5, 5e-3];
+
+pub fn components(
+    settings: &Settings,
+    removes_null: bool,
+    source: &Source<'_>,
+    solution: Solution,
+    is_single: bool,
+) -> Result<Fitted> {
+    let Solution { mut pairs, mut centring, step, passes } = solution;
+    let (n, largest) = (source.shape().0, pairs.values.first().copied().unwrap_or(0.0));
+    let spectrum = source.kind().spectrum();
+    let arithmetic =
+        if step.precision == Precision::Single { f32::EPSILON.into() } else { f64::EPSILON };
+    let noise = Scale { epsilon: arithmetic, ..centring.scale }.noise(pairs.radius);
+    if is_single && spectrum == Spectrum::Claimed {
+        centring.scale.epsilon = f32::EPSILON.into();
+    }
+    let (trace, null_bound) = (centring.scale.trace, null_bound(source, &pairs, &centring));
+    if is_single && largest > f64::from(f32::MAX) {
+        return Err(Error::Computation(
+            "the eigenvalues overflow float32; standardise the data or pass float64".into(),
+        ));
+    }
+    // A negative trace is let through only where every wanted component is clearly real.
+    let tolerated = (CLEARLY_NEGATIVE[usize::from(is_single)] * largest).max(null_bound);
+    if spectrum == Spectrum::Claimed
+        && trace < -tolerated
+        && pairs.lowest <= CLEARLY_NEGATIVE[0] * pairs.radius
+    {
+        return Err(Error::distance_matrix());
+    }
+    if matches!(settings.components, Components::VarianceShare(_)) && trace < -null_bound {
+        let reason = "this kernel's centred matrix has a negative trace, so it has no variance to share; give a count";
+        return Err(Error::parameter("n_components", reason));
+    }
+    zero_null_values(&mut pairs.values, null_bound);
+
+    let mut warnings = Vec::from_iter(scale_warning(settings, source, &centring));
+    match spectrum {
+        Spectrum::Claimed if pairs.lowest < -tolerated => {
+            return Err(Error::InvalidInput(format!(
+                "There are significant negative eigenvalues among those asked for ({:.3e}, beside a \
+                 largest of {largest:.3e}), so the kernel is not positive semidefinite; check it, or ask for fewer components",
+                pairs.lowest
+            )));
+        }
+        Spectrum::Claimed => pairs.values.iter_mut().for_each(|value| *value = value.max(0.0)),
+        Spectrum::Semidefinite | Spectrum::Indefinite => {
+            warnings.extend(
+                (pairs.lowest < -null_bound).then_some(Warning::NegativeEigenvalue(pairs.lowest)),
+            );
+        }
+    }
+    if removes_null || settings.components == Components::All {
+        pairs.values.retain(|&value| value > 0.0);
+        pairs.vectors.truncate(n, pairs.values.len());
+    }
+    let report = Report {
+        route: step.route,
+        precision: step.precision,
+        passes,
+        residual: pairs.residual(noise),
+    };
+    let eigenvalues = pairs.values.clone();
+    let (vectors, scores) = signed_vectors_and_scores(pairs)?;
+    let expansion = Expansion::Eigenvectors { vectors, row_means: centring.row_means };
+    let model = Model::new(source.to_static()?, expansion, eigenvalues, trace, n, is_single);
+    Ok(Fitted { model, scores: Some(scores), warnings, report })
+}
+
+/// The magnitude up to which an eigenvalue is zero.
+fn null_bound(
+    source: &Source<'_>,
+    pairs: &Eigenpairs,
+    Centring { row_means, scale }: &Centring,
+) -> f64 {
+    let mut bound = scale.noise(pairs.radius).max(scale.null_bound(&pairs.values));
+    if scale.is_single() {
+        // Zeroing more would break the accuracy that float32 input is promised.
+        bound = bound.min(SINGLE_SHARE / 2.0 * pairs.radius);
+    }
+    if let Source::Rows(kernel, rows) = source
+        && !kernel.function.primitive.is_distance()
+    {
+        // Which components are null must not depend on whether the tiles had an offset.
+        let removed = as_column(row_means).sum() + kernel.offset() * rows.len() as f64;
+        bound = bound.max(Scale { epsilon: f64::EPSILON, removed, ..*scale }.noise(0.0));
+    }
+    bound
+}
+
+fn scale_warning(settings: &Settings, source: &Source<'_>, centring: &Centring) -> Option<Warning> {
+    let Source::Rows(kernel, rows) = source else {
+        return None;
+    };
+    kernel.function.map.gamma()?;
+    // The median, since duplicates would raise the mean.
+    let median =
+        *centring.row_means.clone().select_nth_unstable_by(rows.len() / 2, f64::total_cmp).1;
+    Warning::of_scale(
+        settings.kernel,
+        kernel.function.map,
+        median + kernel.offset(),
+        rows.len() as f64,
+    )
+    .filter(|_| rows.column_variances().iter().any(|&variance| variance > 0.0))
+}
+
+/// The scores are Kc·v/√λ, as `transform` has them. An iterative solver's λ·v is not as close.
+fn signed_vectors_and_scores(mut pairs: Eigenpairs) -> Result<(ndarray::Array2<f64>, Mat<f64>)> {
+    let mut factors = Vec::new();
+    for (j, &value) in pairs.values.iter().enumerate() {
+        let sign = sign(pairs.vectors.col_as_slice(j));
+        linalg::scale(pairs.vectors.col_as_slice_mut(j), sign);
+        factors.push(inverse_root(value) * if pairs.products.is_some() { sign } else { value });
+    }
+    let vectors = linalg::to_array(pairs.vectors.as_ref())?;
+    let mut scores = pairs.products.unwrap_or(pairs.vectors);
+    scores.truncate(vectors.nrows(), factors.len());
+    centre_columns(scores.as_mut());
+    for (j, factor) in factors.into_iter().enumerate() {
+        // Adding 0 turns a null column's −0 into 0.
+        scores.col_as_slice_mut(j).iter_mut().for_each(|score| *score = *score * factor + 0.0);
+    }
+    Ok((vectors, scores))
+}

@@ -1,0 +1,108 @@
+//! A low-rank factor K ≈ F·Fᵀ of a positive semidefinite kernel.
+//!
+//! On low-dimensional data it is exact to rounding, and K is never formed. Otherwise it starts
+//! and steers a Davidson iteration, which needs a fraction of Lanczos's passes.
+
+use crate::accuracy::{AGREEMENT_SHARE, DOUBLE_SHARE, NULL_SHARE, RESOLVED_SHARE, Scale};
+use crate::data::Rows;
+use crate::eigen::davidson::Approximation;
+use crate::eigen::{Components, Eigenpairs};
+use crate::error::Result;
+use crate::features::{Explicit, PivotedCholesky};
+use crate::gram::Centring;
+use crate::kernel::PackedRows;
+use crate::linalg::{self, Columns};
+use crate::parallel::Context;
+use crate::plan::Job;
+
+pub struct Factor {
+    /// Centred.
+    columns: Columns,
+    explicit: Explicit,
+    /// The trace of the remainder K − F·Fᵀ, and its largest diagonal entry.
+    remainder: (f64, f64),
+    /// The trace of K.
+    pub trace: f64,
+    /// What tiles lack of K.
+    offset: f64,
+}
+
+impl Factor {
+    /// Grows for as long as its accuracy earns it. `None` if it would be of no use.
+    pub fn grow(
+        context: &Context,
+        job: &Job,
+        packed: &PackedRows<f64>,
+        rows: &Rows<'_>,
+        capacity: usize,
+        seed: u64,
+    ) -> Result<Option<Self>> {
+        let mut cholesky = PivotedCholesky::new(context, packed, rows, capacity, seed)?;
+        context.begin("low-rank factor", capacity);
+        let trace = cholesky.trace();
+        let mut is_growing = cholesky.grow(context)?;
+        while is_growing && cholesky.rank() < job.factor_rank((trace / cholesky.error().0).log10())
+        {
+            is_growing = cholesky.grow(context)?;
+        }
+        let (rank, remainder) = (cholesky.rank(), cholesky.error());
+        let can_start = job.starts_from_factor() && rank >= job.least_rank();
+        if rank == 0 || remainder.0 > DOUBLE_SHARE * trace && !can_start {
+            return Ok(None);
+        }
+        let mut columns = cholesky.into_factor();
+        let explicit = Explicit::of_factor(context, &mut columns, rank)?;
+        Ok(Some(Self { columns, explicit, remainder, trace, offset: packed.kernel.offset() }))
+    }
+
+    pub fn values(&self) -> &[f64] {
+        &self.explicit.axes.values
+    }
+
+    /// About how far its eigenvalues fall below the true ones.
+    pub fn shortfall(&self) -> f64 {
+        self.remainder.0 / self.values().len() as f64
+    }
+
+    /// How many of its pairs are wanted; `None` if it has too few.
+    pub fn count(&self, wanted: Components) -> Option<usize> {
+        let scale = self.explicit.moments.scale();
+        wanted.count(self.values(), Scale { trace: scale.trace + self.remainder.0, ..scale })
+    }
+
+    /// The answer, if the remainder E is too small to show in it. No eigenvalue moves by more than
+    /// trace(E), and no entry of E·v exceeds √(trace·largest).
+    pub fn solve(
+        &self,
+        context: &Context,
+        wanted: Components,
+    ) -> Result<Option<(Eigenpairs, Centring)>> {
+        let (values, (trace, largest), count) = (self.values(), self.remainder, self.count(wanted));
+        let (first, last) = (values[0], count.map_or(0.0, |count| values[count - 1].max(0.0)));
+        let resolved = values.iter().rfind(|&&value| value >= last.max(RESOLVED_SHARE * first));
+        let score_error = (trace / resolved.unwrap_or(&first)).sqrt() * largest.sqrt();
+        let typical_score = (first / self.explicit.moments.count as f64).sqrt();
+        if !(trace <= DOUBLE_SHARE * last + NULL_SHARE * first
+            && score_error <= AGREEMENT_SHARE * typical_score)
+        {
+            return Ok(None);
+        }
+        let (wanted, factor) =
+            (count.map_or(wanted, Components::Count), self.columns.first(values.len()));
+        let (mut pairs, mut centring) = self.explicit.solve_factor(context, factor, wanted)?;
+        (pairs.error, centring.scale.trace) = (pairs.error + trace, centring.scale.trace + trace);
+        linalg::add_constant(&mut centring.row_means, -self.offset);
+        Ok(Some((pairs, centring)))
+    }
+
+    /// The start of a Davidson iteration for `count` pairs, with `block` vectors.
+    pub fn approximation(&self, count: usize, block: usize) -> Approximation<'_> {
+        Approximation {
+            factor: self.columns.first(self.values().len()),
+            axes: self.explicit.axes.vectors.as_ref(),
+            values: self.values(),
+            block,
+            roughness: self.shortfall() / self.values()[count - 1],
+        }
+    }
+}

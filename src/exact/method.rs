@@ -1,0 +1,103 @@
+//! The exact estimator.
+
+use ndarray::Array2;
+
+use super::components::components;
+use super::settings::Exact;
+use super::solve::solve;
+use crate::data::Rows;
+use crate::error::{Error, Result};
+use crate::estimator::{Estimator, Fitted, Method, Settings};
+use crate::model::{Expansion, LearnedInverse, Model};
+use crate::parallel::Context;
+use crate::plan::EigenSolver;
+use crate::source::Source;
+
+/// Exact Kernel PCA, at any number of rows. Its methods are those of [`Estimator`].
+///
+/// ```
+/// use kpca::{Gamma, KernelPCA, KernelType};
+///
+/// let x = ndarray::array![[0.0, 0.1], [0.2, 0.0], [3.0, 3.1], [3.2, 3.0]];
+/// let mut model = KernelPCA::new(KernelType::RBF { gamma: Gamma::Median }, 2)?;
+/// let scores = model.fit_transform(&x)?;
+/// assert!(scores[[0, 0]] * scores[[3, 0]] < 0.0);
+/// # Ok::<(), kpca::Error>(())
+/// ```
+pub type KernelPCA = Estimator<Exact>;
+
+impl KernelPCA {
+    /// Chooses the eigensolver.
+    #[must_use]
+    pub fn with_eigen_solver(self, solver: EigenSolver) -> Self {
+        self.change(|_, exact| exact.solver = solver)
+    }
+
+    /// The relative residual at which iteration stops. The default, 0, means full accuracy.
+    #[must_use]
+    pub fn with_tol(self, tolerance: f64) -> Self {
+        self.change(|_, exact| exact.tolerance = tolerance)
+    }
+
+    /// Bounds the iterations; a fit that needs more fails.
+    #[must_use]
+    pub fn with_max_iter(self, iterations: usize) -> Self {
+        self.change(|_, exact| exact.max_iterations = Some(iterations))
+    }
+
+    /// Keeps at most this many megabytes of kernel values, and recomputes the rest.
+    /// The default is a quarter of the available memory.
+    #[must_use]
+    pub fn with_cache_size(self, megabytes: f64) -> Self {
+        self.change(|_, exact| exact.cache_megabytes = Some(megabytes))
+    }
+
+    /// Leaves out null and negative components, instead of giving zero columns for them.
+    #[must_use]
+    pub fn with_remove_zero_eig(self, remove: bool) -> Self {
+        self.change(|_, exact| exact.remove_zero_eig = remove)
+    }
+
+    /// The eigensolver that was asked for.
+    pub fn get_eigen_solver(&self) -> EigenSolver {
+        self.state.method.solver
+    }
+
+    /// The unit eigenvectors of the centred kernel matrix, as `n_samples` x `n_components`.
+    pub fn get_eigenvectors(&self) -> Option<&Array2<f64>> {
+        self.model().ok()?.eigenvectors()
+    }
+}
+
+impl Method for Exact {
+    const NAME: &'static str = "KernelPCA";
+
+    fn validate(&self, _: &Settings) -> Result<()> {
+        let at_least_zero = |name, value| Error::check(name, value, value >= 0.0, "at least 0");
+        if self.max_iterations == Some(0) {
+            return Err(Error::parameter("max_iter", "it must be at least 1"));
+        }
+        at_least_zero("tol", self.tolerance)
+            .and(at_least_zero("cache_size", self.cache_megabytes.unwrap_or(0.0)))
+    }
+
+    fn owns(model: &Model) -> bool {
+        matches!(model.expansion, Expansion::Eigenvectors { .. })
+    }
+
+    fn fit(&self, context: &Context, settings: &Settings, rows: &Rows<'_>) -> Result<Fitted> {
+        let source = Source::new(context, settings.kernel, rows)?;
+        let learns = settings.inverse_alpha.zip(source.kind().function());
+        if let Some((_, function)) = learns {
+            LearnedInverse::require_memory(function, rows)?;
+        }
+        let solution = solve(context, settings, self, &source, rows)?;
+        let mut fitted =
+            components(settings, self.remove_zero_eig, &source, solution, rows.is_single())?;
+        if let (Some((alpha, function)), Some(scores)) = (learns, &fitted.scores) {
+            fitted.model.learned =
+                Some(LearnedInverse::fit(context, function, alpha, scores.as_ref(), rows)?);
+        }
+        Ok(fitted)
+    }
+}

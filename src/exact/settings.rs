@@ -1,0 +1,82 @@
+//! An exact fit's own settings, and the job that they make of a source.
+
+use crate::accuracy::Precision;
+use crate::data::Rows;
+use crate::error::Result;
+use crate::estimator::Settings;
+use crate::kernel::Spectrum;
+use crate::memory::{Memory, SMALL_JOB};
+use crate::parallel::Context;
+use crate::plan::{EigenSolver, Job, Linear, Step, tile_bytes};
+use crate::prices::{GIVEN_ENTRY, RowCost};
+use crate::source::Source;
+
+/// The share of memory that kernel values may take by default.
+const CACHE_SHARE: f64 = 0.25;
+
+/// The settings that only [`KernelPCA`](crate::KernelPCA) has.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Exact {
+    pub(crate) solver: EigenSolver,
+    pub(crate) tolerance: f64,
+    pub(crate) max_iterations: Option<usize>,
+    pub(crate) cache_megabytes: Option<f64>,
+    pub(crate) remove_zero_eig: bool,
+    /// The one route to take, for tests. Not saved.
+    pub(crate) forced: Option<Step>,
+}
+
+impl Exact {
+    pub(super) fn job(
+        &self,
+        context: &Context,
+        settings: &Settings,
+        source: &Source<'_>,
+        input: &Rows<'_>,
+    ) -> Result<Job> {
+        let n = source.shape().0;
+        let (cost, linear, copy_bytes) = match source {
+            Source::Rows(kernel, rows) => {
+                let linear = Linear { n_features: rows.width(), width: kernel.input.width() };
+                (kernel.cost(rows)?, kernel.function.is_linear().then_some(linear), rows.bytes())
+            }
+            Source::Matrix(..) => (RowCost { entry: GIVEN_ENTRY, ..RowCost::default() }, None, 0.0),
+        };
+        let is_small = tile_bytes(n, Precision::Double) <= SMALL_JOB;
+        let Memory { total, available } = if is_small {
+            Memory { total: f64::INFINITY, available: f64::INFINITY }
+        } else {
+            Memory::measure()
+        };
+        Ok(Job {
+            n,
+            wanted: settings.components,
+            solver: self.solver,
+            max_iterations: self.max_iterations,
+            cost,
+            linear,
+            can_factor: source.kind().spectrum() == Spectrum::Semidefinite,
+            is_single: input.is_single(),
+            threads: context.threads_for(f64::INFINITY),
+            copy_bytes,
+            cache_bytes: self
+                .cache_megabytes
+                .map_or(CACHE_SHARE * total, |size| size * f64::from(1 << 20)),
+            total_bytes: total,
+            free_bytes: available,
+            forced: self.forced,
+        })
+    }
+
+    /// How many of `wanted` bytes may hold kernel values now, beside `working` bytes yet to come.
+    pub(super) fn room(&self, working: f64, wanted: f64) -> f64 {
+        /// Leaves a little for estimates that fall short.
+        const MOST: f64 = 0.9;
+        if working + wanted <= SMALL_JOB {
+            return wanted;
+        }
+        let available = Memory::measure().available;
+        let share = if self.cache_megabytes.is_some() { MOST } else { CACHE_SHARE };
+        wanted.min(share * available).min(MOST * (available - 2.0 * working)).max(0.0)
+    }
+}

@@ -1,0 +1,64 @@
+//! The packed rows and the tiles of one precision, made at their first use and kept for later routes.
+
+use std::sync::Arc;
+
+use crate::error::Result;
+use crate::gram::{Precomputed, TileSource, Tiled};
+use crate::kernel::PackedRows;
+use crate::parallel::Context;
+use crate::real::Real;
+use crate::source::Source;
+
+pub struct Store<'a, T> {
+    context: &'a Context,
+    source: &'a Source<'a>,
+    matrix: Option<Arc<Precomputed<'a>>>,
+    packed: Option<Arc<PackedRows<T>>>,
+    tiled: Option<Arc<Tiled<'a, T>>>,
+    /// The rows need more precision than T has.
+    is_refused: bool,
+}
+
+impl<'a, T: Real> Store<'a, T> {
+    pub fn new(
+        context: &'a Context,
+        source: &'a Source<'a>,
+        matrix: Option<Arc<Precomputed<'a>>>,
+    ) -> Self {
+        Self { context, source, matrix, packed: None, tiled: None, is_refused: false }
+    }
+
+    pub fn clear(&mut self) {
+        (self.packed, self.tiled) = (None, None);
+    }
+
+    /// `None` if there are no rows, or if T is too rough for them.
+    pub fn packed(&mut self) -> Result<Option<Arc<PackedRows<T>>>> {
+        if let (Source::Rows(kernel, rows), None, false) =
+            (self.source, &self.packed, self.is_refused)
+        {
+            self.packed = PackedRows::if_accurate(self.context, kernel, rows)?.map(Arc::new);
+            self.is_refused = self.packed.is_none();
+        }
+        Ok(self.packed.clone())
+    }
+
+    /// An operator with the tiles that are kept already, or else with up to `room` bytes of them.
+    pub fn tiled(&mut self, room: impl FnOnce() -> f64) -> Result<Option<Arc<Tiled<'a, T>>>> {
+        if self.tiled.is_none() {
+            let source: Arc<dyn TileSource<T> + 'a> = match (self.packed()?, &self.matrix) {
+                (Some(packed), _) => packed,
+                (None, Some(matrix)) => Arc::<Precomputed<'a>>::clone(matrix),
+                (None, None) => return Ok(None),
+            };
+            let room = room();
+            let tiled = Arc::new(Tiled::new(self.context, source, room)?);
+            // One that keeps nothing must not stand in for a later one that would.
+            if room == 0.0 {
+                return Ok(Some(tiled));
+            }
+            self.tiled = Some(tiled);
+        }
+        Ok(self.tiled.clone())
+    }
+}

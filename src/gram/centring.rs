@@ -1,0 +1,103 @@
+//! Double centring: Kc[i, j] = K[i, j] − meanᵢ − meanⱼ + mean.
+
+use super::product::KernelProduct;
+use crate::accuracy::Scale;
+use crate::eigen::Operator;
+use crate::error::{Error, Result};
+use crate::linalg::{self, Columns, Mat, MatRef, add_scaled, as_column, centre_columns};
+use crate::parallel::Context;
+use crate::tuning::{COPY_FLOPS, TILE, pieces, tile_range};
+
+/// What centring takes from K.
+#[derive(Clone, Default)]
+pub struct Centring {
+    pub row_means: Vec<f64>,
+    /// Of Kc.
+    pub scale: Scale,
+}
+
+impl Centring {
+    /// From the row means and the diagonal of K, whose entries have the precision `epsilon`.
+    pub fn new(row_means: Vec<f64>, diagonal: &[f64], epsilon: f64) -> Result<Self> {
+        let (n, trace) = (row_means.len() as f64, as_column(diagonal).sum());
+        let sum = as_column(&row_means).sum();
+        let spread: Vec<f64> = row_means.iter().map(|mean| mean - sum / n).collect();
+        // ‖K‖² = ‖Kc‖² + 2n·‖means − their mean‖² + (n·their mean)².
+        let removed = sum.hypot((2.0 * n).sqrt() * linalg::norm(&spread));
+        if !(sum + trace + removed).is_finite() {
+            return Err(Error::overflow());
+        }
+        Ok(Self { row_means, scale: Scale { trace: trace - sum, epsilon, removed } })
+    }
+
+    /// Turns the lower triangle of K into that of Kc.
+    pub fn apply(context: &Context, matrix: &mut Columns, n: usize) -> Result<Self> {
+        let (flops, lower) = ((n * n) as f64 * COPY_FLOPS / 2.0, matrix.first(n));
+        // One partial sum for each strip keeps the rounding of the means near ε.
+        let parts = context.map(flops, pieces(n, TILE), |strip| {
+            let mut sums = vec![0.0; n];
+            for j in strip {
+                add_scaled(&mut sums[j + 1..], 1.0, &linalg::column(lower, j)[j + 1..]);
+                sums[j] += lower.get(j.., j).sum();
+            }
+            Ok(sums)
+        })?;
+        let means = (0..n).map(|i| parts.iter().map(|sums| sums[i]).sum::<f64>() / n as f64);
+        let diagonal: Vec<f64> = (0..n).map(|i| lower[(i, i)]).collect();
+        let centring = Self::new(means.collect(), &diagonal, f64::EPSILON)?;
+        let half_mean = as_column(&centring.row_means).sum() / (2 * n) as f64;
+        let shifts: Vec<f64> = centring.row_means.iter().map(|mean| mean - half_mean).collect();
+        let strips = matrix.values_mut().chunks_mut(n * TILE).enumerate();
+        context.for_each(flops, strips, |(index, strip)| {
+            for (j, column) in tile_range(index, n).zip(strip.chunks_exact_mut(n)) {
+                for (value, shift) in column[j..].iter_mut().zip(&shifts[j..]) {
+                    *value -= shift + shifts[j];
+                }
+            }
+            Ok(())
+        })?;
+        Ok(centring)
+    }
+}
+
+/// V ↦ Kc·V. Its first pass also finds the centring.
+pub struct Centred<'a> {
+    kernel: &'a dyn KernelProduct,
+    diagonal: Vec<f64>,
+    pub centring: Centring,
+    pub passes: usize,
+}
+
+impl<'a> Centred<'a> {
+    pub fn new(kernel: &'a dyn KernelProduct, diagonal: Vec<f64>) -> Self {
+        Self { kernel, diagonal, centring: Centring::default(), passes: 0 }
+    }
+}
+
+impl Operator for Centred<'_> {
+    fn order(&self) -> usize {
+        self.diagonal.len()
+    }
+
+    fn apply(&mut self, context: &Context, vectors: MatRef<'_, f64>) -> Result<Mat<f64>> {
+        let (n, width) = vectors.shape();
+        let mut centred = linalg::zeros(n, width + usize::from(self.passes == 0))?;
+        centred.subcols_mut(0, width).copy_from(vectors);
+        centre_columns(centred.subcols_mut(0, width));
+        // A column of ones gives the row sums.
+        centred.get_mut(.., width..).fill(1.0);
+        let mut products = self.kernel.multiply(context, centred.as_ref())?;
+        if self.passes == 0 {
+            let means = products.col_as_slice(width).iter().map(|sum| sum / n as f64).collect();
+            self.centring = Centring::new(means, &self.diagonal, self.kernel.epsilon())?;
+            products.truncate(n, width);
+        }
+        self.passes += 1;
+        centre_columns(products.as_mut());
+        if linalg::is_finite(products.as_ref()) { Ok(products) } else { Err(Error::overflow()) }
+    }
+
+    fn scale(&self) -> Scale {
+        self.centring.scale
+    }
+}

@@ -1,0 +1,165 @@
+//! Every price that the planner compares. `cargo bench --bench prices` measures them anew.
+//!
+//! Work is priced in flops at the rate of a large float64 matrix product, so a step that runs
+//! at a tenth of that rate costs ten times its flops. Nothing here looks at a clock: the same job
+//! always takes the same route.
+
+use crate::kernel::{Map, Primitive};
+use crate::simd::double_lanes;
+use crate::tuning::COPY_FLOPS;
+
+/// One multiply-add through an index, in sparse rows.
+pub const SCATTER: f64 = 30.0;
+/// The dense eigensolver's terms in n³, n², n²·k, n·k and n; fitted from n = 50 to 3,000.
+pub const DENSE: [f64; 5] = [2.5, 1300.0, 1.8, 1200.0, 40_000.0];
+/// One entry of a matrix that the user supplies: both of its copies are read and compared.
+pub const GIVEN_ENTRY: f64 = 4.0 * COPY_FLOPS;
+/// One entry from a Python function: about a microsecond.
+const CALLED_ENTRY: f64 = 1e5;
+/// Iteration is priced for typical spectra, and takes twice as long on flat ones. So it must be
+/// this much cheaper than a direct method to be chosen.
+pub const FLAT_SPECTRUM_RISK: f64 = 1.3;
+
+/// Reading one float64 value from main memory. Wider vectors add arithmetic faster than bandwidth.
+pub fn read() -> f64 {
+    3.25 * double_lanes().max(4) as f64
+}
+
+/// One value of a scalar map.
+pub fn map(map: Map) -> f64 {
+    match map {
+        Map::Identity => 4.0,
+        Map::Power { degree, .. } if degree.fract() == 0.0 => 18.0,
+        Map::Power { .. } => 600.0,
+        Map::Decay { .. } => 40.0,
+        Map::Tanh { .. } => 60.0,
+    }
+}
+
+/// The prices that follow from a kernel and the layout of its rows.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RowCost {
+    /// One kernel value.
+    pub entry: f64,
+    /// One row's product with one axis.
+    pub axis: f64,
+    /// Adding one row to the covariance.
+    pub scatter: f64,
+    /// The memory that one packed row takes in float64.
+    pub bytes: f64,
+}
+
+/// `sparse` is the sparse part's entries for each row, and its steps for each pair of rows.
+pub fn row_cost(
+    primitive: Primitive,
+    scalar_map: Map,
+    dense_width: usize,
+    (entries, steps): (f64, f64),
+) -> RowCost {
+    let dense = dense_width as f64;
+    let pair = match primitive {
+        Primitive::Dot | Primitive::SquaredDistance => 2.0 * dense + SCATTER * steps,
+        Primitive::Callback => CALLED_ENTRY,
+    };
+    RowCost {
+        entry: pair + map(scalar_map),
+        axis: 2.0 * dense + SCATTER * entries / 2.0,
+        scatter: scatter(dense_width) + entries * (4.0 * dense + SCATTER * (entries + 8.0)),
+        bytes: 8.0 * (dense + 1.0) + 24.0 * entries,
+    }
+}
+
+/// Adding one dense row to the covariance.
+pub fn scatter(width: usize) -> f64 {
+    width as f64 * (1.15 * width as f64 + 3.0 * COPY_FLOPS)
+}
+
+/// What [`DENSE`] multiplies.
+pub fn dense_terms(n: usize, k: usize) -> [f64; 5] {
+    let (n, k) = (n as f64, k as f64);
+    [n * n * n, n * n, n * n * k, n * k, n]
+}
+
+/// The dense eigensolver on an n x n matrix, for k vectors.
+pub fn dense_eigen(n: usize, k: usize) -> f64 {
+    dense_terms(n, k).iter().zip(DENSE).map(|(term, price)| term * price).sum()
+}
+
+/// The convergence tests of an iteration that ends with m vectors.
+pub fn ritz(m: usize, k: usize) -> f64 {
+    1.7 * dense_eigen(m, k)
+}
+
+/// A pivoted Cholesky factor of this rank.
+pub fn cholesky(n: usize, rank: usize, entry: f64) -> f64 {
+    n as f64 * rank as f64 * (entry + 1.2 * rank as f64 + 144.0)
+}
+
+/// What one pass over an operator costs.
+#[derive(Clone, Copy)]
+pub struct PassCost {
+    /// Making the entries, whatever the number of vectors.
+    fixed: f64,
+    per_vector: f64,
+    /// Waiting for memory, which goes on beside the arithmetic.
+    floor: f64,
+}
+
+impl PassCost {
+    /// A pass over the lower triangle of order n, of which the share `kept` is stored.
+    pub fn tiles(n: usize, entry: f64, kept: f64) -> Self {
+        /// So many values stay in the CPU's caches.
+        const CACHED_ENTRIES: f64 = 5e5;
+        let entries = (n as f64).powi(2) / 2.0;
+        Self {
+            fixed: entries * (4.0 + (1.0 - kept) * entry),
+            per_vector: 4.0 * entries,
+            floor: kept * read() * (entries - CACHED_ENTRIES),
+        }
+    }
+
+    /// X·(Xᵀ·V) for n rows with `width` coordinates.
+    pub fn rows(n: usize, width: usize, cost: RowCost) -> Self {
+        // The rows are read twice, and Xᵀ·V is cleared and summed.
+        let per_vector = 2.0 * n as f64 * cost.axis + 2.0 * COPY_FLOPS * width as f64;
+        // Fewer than 4 vectors do not fill the registers.
+        let fixed = 10.0 * n as f64 * cost.axis;
+        Self { fixed, per_vector, floor: fixed + 4.0 * per_vector }
+    }
+
+    pub fn of(self, vectors: usize) -> f64 {
+        self.floor.max(self.fixed + self.per_vector * vectors as f64)
+    }
+
+    /// One Lanczos step, beside a basis of `size` vectors of order n.
+    pub fn step(self, n: usize, size: usize, block: usize) -> f64 {
+        const OVERHEAD: f64 = 1e5;
+        let orthogonalisation =
+            n as f64 * (4.4 * (size * (block + 4)) as f64 + 300.0 * block as f64);
+        self.of(block) + orthogonalisation + OVERHEAD
+    }
+
+    /// A block Lanczos run for k eigenpairs of order n, on typical spectra.
+    pub fn lanczos_with(self, n: usize, k: usize, block: usize) -> f64 {
+        let m = lanczos_vectors(n, k, block);
+        let steps = m as f64 / block as f64 * self.step(n, m / 2, block);
+        steps + ritz(m, k) + 2.0 * n as f64 * m as f64 * k as f64
+    }
+
+    /// The cheapest block width: wider blocks need fewer passes, but more vectors.
+    pub fn block(self, n: usize, k: usize) -> usize {
+        let price = |&block: &usize| self.lanczos_with(n, k, block);
+        // A width of 2 starts again at every pair of equal eigenvalues.
+        let widths = [2, 4, 8, 16].into_iter().filter(|&block| block >= k.min(4));
+        widths.min_by(|a, b| price(a).total_cmp(&price(b))).unwrap_or(8).min(n)
+    }
+
+    pub fn lanczos(self, n: usize, k: usize) -> f64 {
+        self.lanczos_with(n, k, self.block(n, k))
+    }
+}
+
+/// The vectors that Lanczos takes for k eigenpairs, on typical spectra.
+pub fn lanczos_vectors(n: usize, k: usize, block: usize) -> usize {
+    n.min(12 * k / 5 + 9 * block + 8)
+}
