@@ -42,8 +42,8 @@ pub enum Error {
     NotFitted,
     /// The kernel has no inverse of its own, and none was learned.
     #[error(
-        "only the linear and rbf kernels invert on their own; for poly, sigmoid, cosine and \
-         callable kernels, fit with fit_inverse_transform=True"
+        "only the linear and rbf kernels invert on their own; for the others, fit with \
+         fit_inverse_transform=True"
     )]
     NoInverse,
     /// The arithmetic overflowed, or a solver did not converge.

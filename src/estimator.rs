@@ -1,4 +1,4 @@
-//! What the two estimators share: their settings, and every method of a fitted one.
+//! What the estimators share: their settings, and every method of a fitted one.
 
 use std::fmt;
 use std::ops::ControlFlow;
@@ -6,20 +6,22 @@ use std::sync::Arc;
 
 use ndarray::{Array1, Array2};
 
-use crate::data::{Input, Rows};
+use crate::data::{Input, Rows, Weights};
 use crate::eigen::Components;
 use crate::error::{Error, Result};
-use crate::kernel::{Gamma, KernelType};
+use crate::gram::Square;
+use crate::kernel::{Gamma, Inverse, KernelType};
 use crate::linalg::Mat;
 use crate::model::{Model, narrow_matrix};
 use crate::parallel::{Context, Monitor, Progress};
 use crate::real::Real;
 use crate::report::{Report, Warning};
+use crate::source::Source;
 
-/// A Kernel PCA estimator. Use it as [`KernelPCA`](crate::KernelPCA) or
-/// [`NystromKernelPCA`](crate::NystromKernelPCA).
+/// A Kernel PCA estimator. Use it as [`KernelPCA`](crate::KernelPCA),
+/// [`NystromKernelPCA`](crate::NystromKernelPCA) or [`PCoA`](crate::PCoA).
 ///
-/// Results have the element type of their input. A clone shares the fitted model.
+/// Results have the element type of their input, and `f64` for bytes. A clone shares the fitted model.
 #[derive(Clone)]
 pub struct Estimator<M> {
     pub(crate) state: State<M>,
@@ -47,6 +49,8 @@ pub struct Settings {
     pub seed: u64,
     /// The ridge of the learned inverse, if there is to be one.
     pub inverse_alpha: Option<f64>,
+    /// Python takes a γ or a degree of 0, as scikit-learn does. Not saved.
+    pub allows_constant: bool,
 }
 
 pub struct Fitted {
@@ -59,6 +63,8 @@ pub struct Fitted {
 
 /// A way to fit. It cannot be named outside the crate.
 pub trait Method: Clone + Default + fmt::Debug + Send + Sync {
+    /// What its constructor takes.
+    type Kernel: Into<KernelType>;
     /// The estimator's name, which also marks its files.
     const NAME: &'static str;
 
@@ -67,13 +73,21 @@ pub trait Method: Clone + Default + fmt::Debug + Send + Sync {
     /// Whether this method could have made the model.
     fn owns(model: &Model) -> bool;
 
-    /// `rows` have not been checked for values that are not finite.
-    fn fit(&self, context: &Context, settings: &Settings, rows: &Rows<'_>) -> Result<Fitted>;
+    /// A precomputed matrix has not been checked yet. Other rows have, and none has weight 0.
+    fn fit(
+        &self,
+        context: &Context,
+        settings: &Settings,
+        rows: &Rows<'_>,
+        weights: &Weights,
+    ) -> Result<Fitted>;
 }
 
 impl Settings {
     pub fn validate(&self) -> Result<()> {
-        self.kernel.function().map_or(Ok(()), |kernel| kernel.map.validate())?;
+        self.kernel
+            .function()
+            .map_or(Ok(()), |kernel| kernel.map.validate(self.allows_constant))?;
         if let Some(alpha) = self.inverse_alpha {
             Error::check(
                 "alpha",
@@ -84,6 +98,13 @@ impl Settings {
             if self.kernel.function().is_none() {
                 // Worded as in scikit-learn, because programs match on it.
                 let reason = "Cannot fit_inverse_transform with a precomputed kernel";
+                return Err(Error::parameter("fit_inverse_transform", reason));
+            }
+            if self.kernel.function().is_some_and(|kernel| kernel.inverse == Inverse::None) {
+                let reason = format!(
+                    "{} has no meaning on scores, which can be negative",
+                    self.kernel.described().0
+                );
                 return Err(Error::parameter("fit_inverse_transform", reason));
             }
         }
@@ -129,12 +150,13 @@ impl<M: Method> Estimator<M> {
     ///
     /// # Errors
     /// [`Error::InvalidParameter`] for a bad kernel parameter, or no components.
-    pub fn new(kernel: KernelType, n_components: usize) -> Result<Self> {
+    pub fn new(kernel: M::Kernel, n_components: usize) -> Result<Self> {
         let settings = Settings {
-            kernel,
+            kernel: kernel.into(),
             components: Components::Count(n_components),
             seed: 0,
             inverse_alpha: None,
+            allows_constant: false,
         };
         Self::from_parts(settings, M::default())
     }
@@ -217,12 +239,27 @@ impl<M: Method> Estimator<M> {
 impl<M: Method> Estimator<M> {
     /// Fits to the rows of `x`, replacing any earlier fit.
     pub fn fit<X: Input + ?Sized>(&mut self, x: &X) -> Result<&mut Self> {
-        self.fit_rows(&self.context(), &x.unchecked_rows()).map(|()| self)
+        self.fit_rows(&self.context(), &x.unchecked_rows(), None).map(|()| self)
     }
 
     /// Fits to the rows of `x` and returns their scores, for less work than two calls.
     pub fn fit_transform<X: Input + ?Sized>(&mut self, x: &X) -> Result<Array2<X::Element>> {
-        self.fit_transform_rows(&self.context(), &x.unchecked_rows())
+        self.fit_transform_rows(&self.context(), &x.unchecked_rows(), None)
+    }
+
+    /// [`fit`](Self::fit) with a weight for each row. A whole number stands for that many copies
+    /// of the row, and 0 leaves it out. None may be negative.
+    pub fn fit_weighted<X: Input + ?Sized>(&mut self, x: &X, weights: &[f64]) -> Result<&mut Self> {
+        self.fit_rows(&self.context(), &x.unchecked_rows(), Some(weights)).map(|()| self)
+    }
+
+    /// [`fit_transform`](Self::fit_transform) with the weights of [`fit_weighted`](Self::fit_weighted).
+    pub fn fit_transform_weighted<X: Input + ?Sized>(
+        &mut self,
+        x: &X,
+        weights: &[f64],
+    ) -> Result<Array2<X::Element>> {
+        self.fit_transform_rows(&self.context(), &x.unchecked_rows(), Some(weights))
     }
 
     /// The scores of the rows of `x`: one column for each component.
@@ -263,15 +300,39 @@ impl<M: Method> Estimator<M> {
         self.model()?.feature_sensitivity(&self.context(), &x.as_rows()?)
     }
 
-    fn fitted(&self, context: &Context, rows: &Rows<'_>) -> Result<Fitted> {
+    fn fitted(
+        &self,
+        context: &Context,
+        rows: &Rows<'_>,
+        weights: Option<&[f64]>,
+    ) -> Result<Fitted> {
+        let State { settings, method, .. } = &self.state;
         self.validate()?;
         rows.require_entries()?;
-        self.state.settings.require_rows(rows.len())?;
-        self.state.method.fit(context, &self.state.settings, rows)
+        if settings.kernel.function().is_none() {
+            let order = Square::new(settings.kernel, rows)?.order;
+            settings.require_rows(order)?;
+            return method.fit(context, settings, rows, &Weights::new(weights, order)?);
+        }
+        rows.require_finite().and_then(|()| settings.kernel.check(rows))?;
+        let weights = Weights::new(weights, rows.len())?;
+        let kept = weights.kept_rows();
+        settings.require_rows(kept.as_ref().map_or(rows.len(), Vec::len))?;
+        let Some(kept) = kept else {
+            return method.fit(context, settings, rows, &weights);
+        };
+        let (rows, weights) =
+            (rows.select(kept.iter().copied())?, weights.select(kept.into_iter()));
+        Ok(Fitted { scores: None, ..method.fit(context, settings, &rows, &weights)? })
     }
 
-    pub(crate) fn fit_rows(&mut self, context: &Context, rows: &Rows<'_>) -> Result<()> {
-        let fitted = self.fitted(context, rows)?;
+    pub(crate) fn fit_rows(
+        &mut self,
+        context: &Context,
+        rows: &Rows<'_>,
+        weights: Option<&[f64]>,
+    ) -> Result<()> {
+        let fitted = self.fitted(context, rows, weights)?;
         self.adopt(fitted, None);
         Ok(())
     }
@@ -280,11 +341,15 @@ impl<M: Method> Estimator<M> {
         &mut self,
         context: &Context,
         rows: &Rows<'_>,
+        weights: Option<&[f64]>,
     ) -> Result<Array2<O>> {
-        let fitted = self.fitted(context, rows)?;
-        let scores = match &fitted.scores {
-            Some(scores) => narrow_matrix(context, scores.as_ref())?,
-            None => fitted.model.transform(context, rows)?,
+        let fitted = self.fitted(context, rows, weights)?;
+        let scores = match (&fitted.scores, &fitted.model.source) {
+            (Some(scores), _) => narrow_matrix(context, scores.as_ref())?,
+            (None, Source::Rows(..)) => fitted.model.transform(context, rows)?,
+            (None, &Source::Matrix(kind, _)) => {
+                fitted.model.transform_square(context, Square::new(kind, rows)?)?
+            }
         };
         self.adopt(fitted, None);
         Ok(scores)
@@ -341,12 +406,13 @@ impl<M: Method> Estimator<M> {
         Some(&self.model().ok()?.eigenvalues)
     }
 
-    /// λ/(n − 1).
+    /// λ/(n − 1), where n is the total weight.
     pub fn get_explained_variance(&self) -> Option<Array1<f64>> {
         self.model().ok().map(Model::explained_variance)
     }
 
-    /// λ over the trace of the centred kernel matrix.
+    /// λ over the trace of the centred kernel matrix, or over the sum of the positive eigenvalues
+    /// found if that is larger.
     pub fn get_explained_variance_ratio(&self) -> Option<Array1<f64>> {
         self.model().ok().map(Model::explained_variance_ratio)
     }
@@ -370,7 +436,7 @@ impl<M: Method> Estimator<M> {
 }
 
 /// An rbf kernel with γ = 0.1, and 2 components.
-impl<M: Method> Default for Estimator<M> {
+impl<M: Method<Kernel = KernelType>> Default for Estimator<M> {
     fn default() -> Self {
         Self::new(KernelType::RBF { gamma: Gamma::Value(0.1) }, 2).expect("the defaults are valid")
     }

@@ -1,5 +1,5 @@
 //! Kernel PCA: exact at any number of rows with [`KernelPCA`], and approximate for millions
-//! with [`NystromKernelPCA`].
+//! with [`NystromKernelPCA`]. [`PCoA`] finds the principal coordinates of a distance.
 //!
 //! ```
 //! use kpca::{Gamma, KernelPCA, KernelType};
@@ -45,11 +45,11 @@ mod traits;
 mod tuning;
 
 pub use accuracy::Precision;
-pub use data::{CsrMatrix, Element, Input};
+pub use data::{CsrMatrix, Element, Entry, Input};
 pub use eigen::Components;
 pub use error::{Error, Result};
 pub use estimator::Estimator;
-pub use exact::{Exact, KernelPCA};
+pub use exact::{Exact, KernelPCA, Metric, Ordination, PCoA};
 pub use kernel::{Gamma, KernelType};
 pub use nystrom::{Nystrom, NystromKernelPCA};
 pub use parallel::Progress;

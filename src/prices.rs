@@ -4,7 +4,7 @@
 //! at a tenth of that rate costs ten times its flops. Nothing here looks at a clock: the same job
 //! always takes the same route.
 
-use crate::kernel::{Map, Primitive};
+use crate::kernel::{Map, Term, Width};
 use crate::simd::double_lanes;
 use crate::tuning::COPY_FLOPS;
 
@@ -14,6 +14,8 @@ pub const SCATTER: f64 = 30.0;
 pub const DENSE: [f64; 5] = [2.5, 1300.0, 1.8, 1200.0, 40_000.0];
 /// One entry of a matrix that the user supplies: both of its copies are read and compared.
 pub const GIVEN_ENTRY: f64 = 4.0 * COPY_FLOPS;
+/// Turning a sum of codes into a float.
+const CODED_ENTRY: f64 = 10.0;
 /// One entry from a Python function: about a microsecond.
 const CALLED_ENTRY: f64 = 1e5;
 /// Iteration is priced for typical spectra, and takes twice as long on flat ones. So it must be
@@ -28,11 +30,11 @@ pub fn read() -> f64 {
 /// One value of a scalar map.
 pub fn map(map: Map) -> f64 {
     match map {
-        Map::Identity => 4.0,
+        Map::Identity | Map::HalfSquare { .. } => 4.0,
         Map::Power { degree, .. } if degree.fract() == 0.0 => 18.0,
         Map::Power { .. } => 600.0,
         Map::Decay { .. } => 40.0,
-        Map::Tanh { .. } => 60.0,
+        Map::Tanh { .. } | Map::Matern { .. } => 60.0,
     }
 }
 
@@ -49,23 +51,41 @@ pub struct RowCost {
     pub bytes: f64,
 }
 
+/// One dense column's term for one pair of rows, as floats or as codes of this width.
+fn column(term: Term, codes: Option<Width>) -> f64 {
+    match (term, codes) {
+        (_, Some(Width::Bit)) => 0.05,
+        (_, Some(Width::Byte)) => 0.25,
+        (Term::Square, Some(Width::Short)) => 0.6,
+        (_, Some(Width::Short)) => 0.8,
+        (Term::Square, None) => 2.0,
+        (Term::Absolute, None) => 4.0,
+        (Term::ChiSquared, None) => 16.0,
+    }
+}
+
+/// A column of sparse rows that is fuller than this is cheaper in the dense part.
+pub fn dense_column_share(term: Option<Term>, codes: Option<Width>) -> f64 {
+    term.map_or(0.0, |term| (column(term, codes) / SCATTER).sqrt().min(0.5))
+}
+
 /// `sparse` is the sparse part's entries for each row, and its steps for each pair of rows.
 pub fn row_cost(
-    primitive: Primitive,
+    term: Option<Term>,
+    codes: Option<Width>,
     scalar_map: Map,
     dense_width: usize,
     (entries, steps): (f64, f64),
 ) -> RowCost {
     let dense = dense_width as f64;
-    let pair = match primitive {
-        Primitive::Dot | Primitive::SquaredDistance => 2.0 * dense + SCATTER * steps,
-        Primitive::Callback => CALLED_ENTRY,
-    };
+    let pair = term.map_or(CALLED_ENTRY, |term| column(term, codes) * dense + SCATTER * steps);
     RowCost {
-        entry: pair + map(scalar_map),
+        entry: pair + map(scalar_map) + if codes.is_some() { CODED_ENTRY } else { 0.0 },
         axis: 2.0 * dense + SCATTER * entries / 2.0,
         scatter: scatter(dense_width) + entries * (4.0 * dense + SCATTER * (entries + 8.0)),
-        bytes: 8.0 * (dense + 1.0) + 24.0 * entries,
+        bytes: codes.map_or(8.0, |width| 4.0 / width.per_word() as f64) * dense
+            + 24.0
+            + 24.0 * entries,
     }
 }
 

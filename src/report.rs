@@ -34,6 +34,8 @@ pub enum Warning {
     PoorApproximation(f64),
     /// All the components together explain only this share, which is less than was asked for.
     ShareNotReached(f64),
+    /// So many of the principal coordinates that were asked for have no positive eigenvalue.
+    EmptyAxes(usize),
     /// This share of the latest batch's variance lies outside the landmarks' span.
     OutsideSpan(f64),
     /// The first batch had only this many rows to take landmarks from.
@@ -55,13 +57,14 @@ impl Warning {
             _ => 1e-4,
         };
         match map {
-            Map::Decay { gamma } => (mean_value * n_samples < 1.0 + least_neighbours)
+            Map::Decay { gamma } | Map::Matern { gamma, .. } => (mean_value * n_samples
+                < 1.0 + least_neighbours)
                 .then_some(Self::GammaTooLarge(gamma)),
             // On centred rows, γ·x·y is about 0.
             Map::Tanh { gamma, coef0 } => {
                 (mean_value > (coef0.max(0.0) + 3.0).tanh()).then_some(Self::Saturated(gamma))
             }
-            Map::Identity | Map::Power { .. } => None,
+            Map::Identity | Map::Power { .. } | Map::HalfSquare { .. } => None,
         }
     }
 }
@@ -94,6 +97,11 @@ impl fmt::Display for Warning {
                 f,
                 "all the components within the landmarks' span explain a share of only {share:.3}; \
                  raise n_landmarks, or ask for less than that"
+            ),
+            Self::EmptyAxes(count) => write!(
+                f,
+                "{count} of the axes that were asked for have no positive eigenvalue, so their \
+                 coordinates are zeros; ask for fewer"
             ),
             Self::OutsideSpan(share) => write!(
                 f,

@@ -32,3 +32,8 @@ pub fn simd_levels() -> Vec<(&'static str, Level)> {
     let baseline = std::iter::once(("baseline", Level::baseline()));
     baseline.chain(wider.into_iter().flatten()).collect()
 }
+
+/// Whether [`SIMD`] can add up products of bytes in one instruction.
+pub fn has_byte_products() -> bool {
+    cfg!(target_arch = "x86_64") && double_lanes() == 8
+}

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::data::Rows;
+use crate::data::{Rows, Weights};
 use crate::error::{Error, Result};
+use crate::gram::Square;
 use crate::kernel::{KernelType, Origin, PreparedKernel};
 use crate::parallel::Context;
 
@@ -16,17 +17,19 @@ pub enum Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    /// The source of an exact fit. A matrix's values are checked later, as they are read.
-    pub fn new(context: &Context, kind: KernelType, input: &'a Rows<'a>) -> Result<Self> {
-        if kind.function().is_some() {
-            input.require_finite()?;
-        }
-        Ok(match kind.resolve(context, input)?.function() {
+    /// The source of an exact fit.
+    pub fn new(
+        context: &Context,
+        kind: KernelType,
+        input: &'a Rows<'a>,
+        weights: &Weights,
+    ) -> Result<Self> {
+        Ok(match kind.resolve(context, input, weights)?.function() {
             Some(function) => Self::Rows(
                 PreparedKernel::new(function, input, Origin::Free)?,
                 Arc::new(input.view()),
             ),
-            None => Self::Matrix(kind, input.len()),
+            None => Self::Matrix(kind, Square::new(kind, input)?.order),
         })
     }
 
@@ -68,6 +71,6 @@ impl<'a> Source<'a> {
         if let Self::Matrix(..) = self {
             queries.require_dense()?;
         }
-        queries.require_width(self.shape().1)
+        queries.require_width(self.shape().1).and_then(|()| self.kind().check(queries))
     }
 }

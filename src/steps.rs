@@ -1,6 +1,7 @@
 //! Single steps of a fit, laid open for `cargo bench`. They are not part of the public interface.
 #![allow(missing_docs, clippy::missing_errors_doc)]
 
+use crate::data::Weights;
 use crate::error::Result;
 use crate::kernel::PackedRows;
 use crate::linalg::{self, Accum, Mat, MatMut, MatRef, par_multiply};
@@ -18,7 +19,7 @@ fn packed<X: Input, T: crate::Element>(
     x: &X,
 ) -> Result<PackedRows<T>> {
     let rows = x.as_rows()?;
-    let source = Source::new(context, kind, &rows)?;
+    let source = Source::new(context, kind, &rows, &Weights::equal(rows.len()))?;
     PackedRows::new(context, source.rows("a tile needs rows")?.0, &rows)
 }
 
@@ -43,7 +44,10 @@ pub fn centring<X: Input>(x: &X, parallel_flops: f64) -> Result<impl FnMut() -> 
     context.parallel_flops = parallel_flops;
     let packed: PackedRows<f64> = packed(&context, KernelType::Linear, x)?;
     let mut matrix = gram::lower_triangle(&context, &packed)?;
-    Ok(move || gram::Centring::apply(&context, &mut matrix, packed.len()).map(drop))
+    Ok(move || {
+        gram::Centring::apply(&context, &mut matrix, packed.len(), &Weights::equal(packed.len()))
+            .map(drop)
+    })
 }
 
 /// Multiplies two square matrices on every thread: the rate that all prices are relative to.

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use kpca::{
     Components, CsrMatrix, EigenSolver, Error, Fit, FitTransform, Gamma, KernelPCA, KernelType,
-    NystromKernelPCA, Precision, Route, Transform, Warning,
+    Metric, NystromKernelPCA, PCoA, Precision, Route, Transform, Warning,
 };
 use ndarray::{Array2, ArrayRef2, Axis, array, s};
 
@@ -225,4 +225,48 @@ fn landmarks_follow_their_count_and_seed_but_not_the_threads() {
 fn a_kernel_that_is_too_narrow_leaves_a_warning() {
     let mut model = KernelPCA::new(rbf(1e6), 2).unwrap();
     assert_eq!(model.fit(&rows(30, 4)).unwrap().get_warnings(), [Warning::GammaTooLarge(1e6)]);
+}
+
+#[test]
+fn principal_coordinates_agree_between_bytes_a_matrix_and_its_condensed_form() {
+    let counts = rows(30, 6).mapv(|value| (10.0 * value.abs()) as u8);
+    let x = counts.mapv(f64::from);
+    let distances = Array2::from_shape_fn((30, 30), |(i, j)| (&x.row(i) - &x.row(j)).abs().sum());
+    let condensed: Vec<f64> =
+        distances.indexed_iter().filter(|((i, j), _)| i < j).map(|(_, &d)| d).collect();
+    let mut model = PCoA::new(Metric::Manhattan, 3).unwrap().with_cache_size(0.0);
+    let expected = model.fit_transform(&counts).unwrap();
+    let mut given = PCoA::new(Metric::Precomputed, 3).unwrap();
+    assert_close(
+        &given.fit_transform(&ndarray::aview1(&condensed).insert_axis(Axis(0))).unwrap(),
+        &expected,
+        1e-9,
+    );
+    assert_close(&given.fit(&distances).unwrap().transform(&distances).unwrap(), &expected, 1e-9);
+    assert_close(given.get_eigenvectors().unwrap(), model.get_eigenvectors().unwrap(), 1e-9);
+    assert_eq!(
+        PCoA::from_bytes(&model.to_bytes().unwrap()).unwrap().transform(&x).unwrap(),
+        model.transform(&x).unwrap()
+    );
+}
+
+#[test]
+fn a_weight_of_two_is_two_copies() {
+    let (x, weights) = (rows(40, 3), [[2.0; 20], [1.0; 20]].concat());
+    let copies = ndarray::concatenate![Axis(0), x, x.slice(s![..20, ..])];
+    let mut model =
+        KernelPCA::new(KernelType::Matern { gamma: Gamma::Median, nu: 0.5 }, 2).unwrap();
+    let expected = model.fit(&copies).unwrap().transform(&x).unwrap();
+    assert_close(&model.fit_transform_weighted(&x, &weights).unwrap(), &expected, 1e-9);
+    assert!(matches!(
+        model.fit_weighted(&x, &[1.0]),
+        Err(Error::InvalidParameter { name: "sample_weight", .. })
+    ));
+    let mut stream =
+        NystromKernelPCA::new(model.get_kernel(), 2).unwrap().with_landmarks(&x).unwrap();
+    assert_close(
+        &stream.partial_fit_weighted(&x, &weights).unwrap().transform(&x).unwrap(),
+        &expected,
+        1e-7,
+    );
 }

@@ -7,8 +7,12 @@ import scipy.linalg
 import scipy.sparse
 from kpca import KernelPCA
 from scipy.spatial.distance import cdist
+from sklearn.gaussian_process.kernels import Matern
+from sklearn.metrics.pairwise import chi2_kernel, laplacian_kernel
 
 KERNELS = ["linear", "poly", "rbf", "sigmoid", "cosine"]
+FURTHER_KERNELS = ["laplacian", "matern", "chi2", "tanimoto", "minmax"]
+METRICS = ["euclidean", "manhattan", "cosine", "braycurtis", "jaccard"]
 SOLVERS = ["auto", "dense", "lanczos", "power"]
 EPS = np.finfo(np.float64).eps
 
@@ -21,12 +25,37 @@ def plain(X):
     return np.asarray(X.toarray() if scipy.sparse.issparse(X) else X, dtype=np.float64)
 
 
-def kernel_matrix(X, Y, kernel, gamma=None, degree=3, coef0=1):
+def distances(X, Y, metric):
+    """SciPy's, where two empty rows are at 0, and one is as far from any other as can be."""
+    X, Y = plain(X), plain(Y)
+    if metric == "jaccard":
+        return cdist(X != 0, Y != 0, metric)
+    D = cdist(X, Y, {"manhattan": "cityblock"}.get(metric, metric))
+    return np.where(np.isnan(D), X.any(axis=1)[:, None] | Y.any(axis=1), D)
+
+
+def ratio(above, below):
+    return np.divide(above, below, out=np.ones_like(above), where=below != 0)
+
+
+def kernel_matrix(X, Y, kernel, gamma=None, degree=3, coef0=1, kernel_params=None):
     """k(X, Y); for rbf it is k - 1, which centres to the same matrix."""
     X, Y = plain(X), plain(Y)
     gamma = 1 / X.shape[1] if gamma is None else gamma
     if kernel == "rbf":
         return np.expm1(-gamma * cdist(X, Y, "sqeuclidean"))
+    if kernel.endswith(" distance"):
+        return -0.5 * distances(X, Y, kernel.split()[0]) ** 2
+    if kernel == "laplacian":
+        return laplacian_kernel(X, Y, gamma=gamma)
+    if kernel == "matern":
+        return Matern(gamma**-0.5, nu=(kernel_params or {"nu": 1.5})["nu"])(X, Y)
+    if kernel == "chi2":
+        return chi2_kernel(X.copy(), Y.copy(), gamma=gamma)
+    if kernel == "minmax":
+        return np.array([ratio(np.minimum(x, Y).sum(1), np.maximum(x, Y).sum(1)) for x in X])
+    if kernel == "tanimoto":
+        return ratio(X @ Y.T, cdist(X, Y, "sqeuclidean") + X @ Y.T)
     if kernel == "cosine":
         X, Y = (A / np.maximum(np.linalg.norm(A, axis=1), 1e-300)[:, None] for A in (X, Y))
     dots = X @ Y.T
@@ -73,7 +102,9 @@ class Oracle:
         if wanted is None:
             assert np.sum(values > 2 * null) <= found <= np.sum(values > 1e-13 * values[0])
         elif isinstance(wanted, float):
-            shares = np.cumsum(values[values > null]) / values.sum()
+            shares = np.cumsum(values[values > null]) / max(
+                values.sum(), values[values > null].sum()
+            )
             least, most = np.searchsorted(shares, [wanted - 1e-6, wanted + 1e-6]) + 1
             assert least <= found <= most
         else:

@@ -51,7 +51,9 @@ def test_examples_run(name, expected, capsys):
     assert expected in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("cls", [kpca.KernelPCA, kpca.NystromKernelPCA, kpca.KernelPCADetector])
+@pytest.mark.parametrize(
+    "cls", [kpca.KernelPCA, kpca.NystromKernelPCA, kpca.KernelPCADetector, kpca.PCoA]
+)
 def test_docstring_examples_hold(cls):
     test = doctest.DocTestParser().get_doctest(cls.__doc__, {}, cls.__name__, None, None)
     result = doctest.DocTestRunner().run(test)

@@ -32,11 +32,8 @@ def test_the_new_exceptions_extend_builtin_ones():
         ({"n_components": 21}, "n_components"),
         ({"n_components": 1.5}, "n_components"),
         ({"n_components": 10**30}, "n_components"),
-        ({"kernel": "rbf", "gamma": 0}, "gamma"),
         ({"kernel": "rbf", "gamma": -1}, "gamma"),
         ({"kernel": "rbf", "gamma": np.inf}, "gamma"),
-        ({"kernel": "poly", "gamma": 0}, "gamma"),
-        ({"kernel": "poly", "degree": 0}, "degree"),
         ({"kernel": "poly", "coef0": np.nan}, "coef0"),
         ({"kernel": "gaussian"}, "kernel"),
         ({"n_jobs": 0}, "n_jobs"),
@@ -47,8 +44,16 @@ def test_a_bad_parameter_is_named(estimator, params, named):
         estimator(**params).fit(X)
 
 
-def test_sigmoid_takes_a_zero_gamma():
-    assert not KernelPCA(2, kernel="sigmoid", gamma=0).fit_transform(X).any()
+@pytest.mark.parametrize(
+    "params",
+    [{"kernel": name, "gamma": 0} for name in ("sigmoid", "rbf", "poly", "laplacian", "matern")]
+    + [{"kernel": "poly", "degree": 0}],
+    ids=str,
+)
+def test_a_constant_kernel_gives_zero_columns(params):
+    model = KernelPCA(2, **params)
+    assert not model.fit_transform(X).any()
+    assert not model.transform(X).any()
 
 
 @each_estimator

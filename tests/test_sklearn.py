@@ -14,9 +14,9 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse
-from kpca import KernelPCA, NystromKernelPCA
+from kpca import KernelPCA, NystromKernelPCA, PCoA
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import KERNELS, gaussian
+from oracle import FURTHER_KERNELS, KERNELS, METRICS, gaussian
 from sklearn.base import clone
 from sklearn.decomposition import KernelPCA as Peer
 from sklearn.decomposition.tests import test_kernel_pca as peer_tests
@@ -26,7 +26,9 @@ from sklearn.utils import estimator_checks
 
 X, NEW = gaussian(120, 5) * [3, 2, 1.5, 1, 0.5], gaussian(30, 5, seed=1)
 ESTIMATORS = [
-    *(KernelPCA(kernel=kernel) for kernel in KERNELS),
+    *(KernelPCA(kernel=kernel) for kernel in KERNELS + FURTHER_KERNELS),
+    *(PCoA(metric=metric) for metric in [*METRICS, "chebyshev"]),
+    NystromKernelPCA(kernel="tanimoto"),
     KernelPCA(2, kernel="precomputed"),
     NystromKernelPCA(),
 ]
@@ -57,7 +59,7 @@ def test_check_estimator(estimator):
         "check_transformer_get_feature_names_out_pandas",
     ],
 )
-@pytest.mark.parametrize("estimator", [KernelPCA(2), NystromKernelPCA()], ids=repr)
+@pytest.mark.parametrize("estimator", [KernelPCA(2), NystromKernelPCA(), PCoA()], ids=repr)
 def test_further_estimator_checks(estimator, check):
     getattr(estimator_checks, check)(type(estimator).__name__, estimator)
 

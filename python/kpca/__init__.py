@@ -9,6 +9,7 @@ from ._errors import ComputationError, ModelFileError
 from ._exact import KernelPCA
 from ._load import load
 from ._nystrom import NystromKernelPCA
+from ._pcoa import PCoA
 
 __version__ = _version("kpca")
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "KernelPCADetector",
     "ModelFileError",
     "NystromKernelPCA",
+    "PCoA",
     "load",
 ]
 

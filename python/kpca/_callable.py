@@ -1,9 +1,9 @@
 """A kernel given as a Python function. The extension calls it one block of rows at a time."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from . import _input, _kpca
@@ -13,18 +13,35 @@ from ._input import Array
 class CallableKernel:
     """The function and its parameters as they were at the fit."""
 
-    def __init__(self, function: Callable[..., float], params: Any) -> None:
+    is_thread_safe = False
+
+    def __init__(self, function: Any, params: Any, X: Any) -> None:
+        """X is the caller's own training input, whose dtype the function will get."""
         self.function = function
         self.params = dict(params or {})
+        values = X.tocsr().data if scipy.sparse.issparse(X) else np.asarray(X)
+        self.dtype = values.dtype if values.dtype.kind in "biuf" else np.dtype(np.float64)
+        if (
+            self.dtype.kind in "iu"
+            and max(-int(values.min(initial=0)), values.max(initial=0)) > 2**53
+        ):
+            raise ValueError("Integers beyond 2**53 would lose bits; pass X.view(np.uint8).")
 
     def __call__(self, rows: Any, columns: Any) -> Array:
         """Return the values between two blocks, column by column; or each row's with itself."""
-        X = _input.from_extension(rows)
+        X = self._as_given(rows)
         if columns is None:
             values = [self._matrix(X[i : i + 1], None).item() for i in range(X.shape[0])]
         else:
-            values = self._matrix(X, None if columns is rows else _input.from_extension(columns))
+            values = self._matrix(X, None if columns is rows else self._as_given(columns))
         return np.ravel(np.asarray(values, dtype=np.float64), order="F")
+
+    def _as_given(self, rows: Any) -> Any:
+        """Return rows in the caller's dtype, unless it cannot hold them, as with scores."""
+        X = _input.from_extension(rows)
+        with np.errstate(all="ignore"):
+            given = X.astype(self.dtype)
+        return X if (given != X).sum() else given
 
     def _matrix(self, X: Any, Y: Any) -> Any:
         return pairwise_kernels(X, Y, metric=self.function, **self.params)
@@ -40,4 +57,4 @@ def migrate(state: dict[str, Any]) -> None:
         learned = old.scores, old.ridge.dual_coef_.astype(np.float64), old.mean.tolist()
     rows = _input.to_extension(old.rows)
     state["_model"] = _kpca.with_training_rows(state["_model"], rows, learned)
-    state["_callable"] = CallableKernel(old.function, old.params)
+    state["_callable"] = CallableKernel(old.function, old.params, old.rows)

@@ -20,7 +20,7 @@ from ._runtime import run, run_plainly
 _FAN_IN = 4
 
 
-def fit(estimator: Any, X: Any) -> _kpca.Model:
+def fit(estimator: Any, X: Any, sample_weight: Any, function: Any) -> _kpca.Model:
     """Fit with the γ and the landmarks that the same rows in memory would give."""
     params = estimator._checked_params()
     unfitted = estimator._unfitted(params)
@@ -33,22 +33,29 @@ def fit(estimator: Any, X: Any) -> _kpca.Model:
     pieces = zip(X.to_delayed().ravel(), starts, X.chunks[0], strict=False)
     chunks = [(chunk, start, size) for chunk, start, size in pieces if size]
 
-    scaled = chunks if params["gamma"] == "scale" else []
+    weights, n_jobs = _input.check_weights(sample_weight, X.shape[0]), estimator.n_jobs
+    weighed = [
+        (chunk, None if weights is None else weights[start : start + size])
+        for chunk, start, size in chunks
+    ]
+    gamma_rows, gamma_weights = _kpca.median_sample(X.shape[0], weights)
     sample, gamma_sample, moments = compute(
-        _gather(chunks, _kpca.landmark_sample(unfitted, X.shape[0])),
-        _gather(chunks, _kpca.median_sample(X.shape[0])),
-        [delayed(_moments)(chunk, estimator.n_jobs) for chunk, _, _ in scaled],
+        _gather(chunks, _kpca.landmark_sample(unfitted, X.shape[0], weights)),
+        _gather(chunks, gamma_rows),
+        [delayed(_moments)(*part, n_jobs) for part in weighed if params["gamma"] == "scale"],
     )
-    samples = _input.to_extension(sample), _input.to_extension(gamma_sample)
-    span = run(estimator, lambda call: _kpca.choose_span(unfitted, *samples, moments, call), None)
+    samples = _input.to_extension(sample), (_input.to_extension(gamma_sample), gamma_weights)
+    span = run(
+        estimator, lambda call: _kpca.choose_span(unfitted, *samples, moments, call), function
+    )
 
     shared = delayed(span, traverse=False)
-    parts = [delayed(_sum)(shared, chunk, estimator.n_jobs) for chunk, _, _ in chunks]
+    parts = [delayed(_sum)(shared, *part, n_jobs, function) for part in weighed]
     while len(parts) > 1:
         groups = (parts[at : at + _FAN_IN] for at in range(0, len(parts), _FAN_IN))
         parts = [delayed(_kpca.merge_sums)(group) for group in groups]
     sums = _compute(parts[0], verbose=estimator.verbose)
-    return run(estimator, lambda call: _kpca.solve_sums(unfitted, span, sums, call), None)
+    return run(estimator, lambda call: _kpca.solve_sums(unfitted, span, sums, call), function)
 
 
 def apply(estimator: Any, method: Method, X: Any) -> Any:
@@ -98,9 +105,9 @@ def _values(part: Any, header: Any, dtype: Any) -> Any:
     return _input.check_rows(part).astype(dtype, copy=False)
 
 
-def _moments(chunk: Any, n_jobs: int | None) -> list[float]:
+def _moments(chunk: Any, weights: Any, n_jobs: int | None) -> list[float]:
     rows = _input.to_extension(_input.check_rows(chunk))
-    return run_plainly(lambda call: _kpca.entry_moments(rows, call), n_jobs)
+    return run_plainly(lambda call: _kpca.entry_moments(rows, weights, call), n_jobs)
 
 
 def _gather(chunks: list[tuple[Any, int, int]], rows: list[int]) -> Any:
@@ -125,9 +132,9 @@ def _stack(parts: list[Any]) -> Any:
     return np.concatenate(parts)
 
 
-def _sum(span: bytes, chunk: Any, n_jobs: int | None) -> bytes:
+def _sum(span: bytes, chunk: Any, weights: Any, n_jobs: int | None, function: Any) -> bytes:
     rows = _input.to_extension(_input.check_rows(chunk))
-    return run_plainly(lambda call: _kpca.sum_rows(span, rows, call), n_jobs)
+    return run_plainly(lambda call: _kpca.sum_rows(span, rows, weights, call), n_jobs, function)
 
 
 def _compute(task: Any, *, verbose: bool) -> Any:

@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from . import _kernels
 from ._base import BaseKernelPCA
 from ._input import Array
 from ._kpca import Model
@@ -23,18 +22,19 @@ class KernelPCA(BaseKernelPCA):
     n_components : int, float or None, default=None
         The number of components; or a share between 0 and 1, for the fewest that explain that
         much of the variance; or None for all that have a positive eigenvalue.
-    kernel : {"linear", "poly", "rbf", "sigmoid", "cosine", "precomputed"} or callable, \
-default="linear"
-        A callable takes two rows and returns a number.
+    kernel : str or callable, default="linear"
+        "linear", "poly", "rbf", "sigmoid", "cosine", "laplacian", "matern", "chi2", "tanimoto",
+        "minmax" or "precomputed". A callable takes two rows and returns a number.
     gamma : float, {"scale", "auto", "median"} or None, default=None
-        The γ of poly, rbf and sigmoid. None and "auto" are 1/n_features, "scale" is
-        1/(n_features · X.var()), and "median" is 1/(the median squared distance between rows).
+        The γ of the kernels that have one. None and "auto" are 1/n_features, "scale" is
+        1/(n_features · X.var()), and "median" is 1/(the median distance between rows): the kernel's
+        own for laplacian and chi2, and otherwise the squared Euclidean one.
     degree : float, default=3
         The degree of poly.
     coef0 : float, default=1
         The constant term of poly and sigmoid.
     kernel_params : dict or None, default=None
-        Keyword arguments for a callable kernel.
+        Keyword arguments for a callable kernel, or Matérn's ``{"nu": 0.5, 1.5 or 2.5}``.
     alpha : float, default=1.0
         The ridge penalty of the learned inverse.
     fit_inverse_transform : bool, default=False
@@ -93,8 +93,6 @@ default="linear"
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **BaseKernelPCA._parameter_constraints,
-        "kernel": [StrOptions(_kernels.NAMES), callable],
-        "kernel_params": [dict, None],
         "eigen_solver": [StrOptions({"auto", "dense", "lanczos", "power", "arpack", "randomized"})],
         "tol": [Interval(Real, 0, None, closed="left")],
         "max_iter": [Interval(Integral, 1, sys.maxsize, closed="both"), None],

@@ -11,11 +11,17 @@ from sklearn.utils.validation import check_array, validate_data
 
 Array = NDArray[np.floating[Any]]
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+#: Bits and small counts would take eight times the room as floats.
+_NARROW = (*_FLOATS, np.dtype(np.uint8))
 
 
-def _is_plain(X: Any) -> bool:
+def _as_bytes(X: Any) -> Any:
+    return X.view(np.uint8) if type(X) is np.ndarray and X.dtype == bool else X
+
+
+def _is_plain(X: Any, dtypes: tuple[Any, ...] = _FLOATS) -> bool:
     """Tell whether scikit-learn's checks, which outlast a small job, have nothing to do."""
-    return type(X) is np.ndarray and X.ndim == 2 and X.dtype in _FLOATS and X.size > 0
+    return type(X) is np.ndarray and X.ndim == 2 and X.dtype in dtypes and X.size > 0
 
 
 def _options(X: Any) -> dict[str, Any]:
@@ -35,7 +41,7 @@ def check_rows(X: Any) -> Any:
 
 def check_training(estimator: Any, X: Any) -> tuple[Any, NDArray[Any] | None]:
     """Return the checked rows and their feature names, leaving the estimator alone."""
-    if _is_plain(X):
+    if _is_plain(X := _as_bytes(X), _NARROW):
         return X, None
     notes, X = BaseEstimator(), _in_memory(X)
     X = validate_data(notes, X, estimator=estimator, **_options(X))
@@ -44,7 +50,7 @@ def check_training(estimator: Any, X: Any) -> tuple[Any, NDArray[Any] | None]:
 
 def check_queries(estimator: Any, X: Any) -> Any:
     """Return rows that are checked against the fitted features."""
-    is_plain = _is_plain(X)
+    is_plain = _is_plain(X := _as_bytes(X), _NARROW)
     fits = not is_plain or X.shape[1] == estimator.n_features_in_
     if is_plain and fits and not hasattr(estimator, "feature_names_in_"):
         return X
@@ -61,6 +67,20 @@ def check_scores(estimator: Any, X: Any) -> Any:
         if set(X.columns) == set(names):
             require_names(X, names)
     return check_rows(X)
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
+    """Return a vector of floats, whose length and values the extension checks."""
+    if sample_weight is None:
+        return None
+    weights = np.asarray(_in_memory(sample_weight), dtype=np.float64)
+    if weights.ndim > 1:
+        raise ValueError(
+            f"sample_weight must be one-dimensional, but its shape is {weights.shape}."
+        )
+    return (
+        np.require(weights, requirements=["C", "A"]) if weights.ndim else np.full(n_rows, weights)
+    )
 
 
 def names_of(X: Any) -> NDArray[Any] | None:

@@ -1,17 +1,18 @@
 """Approximate Kernel PCA, within the span of a set of landmarks."""
 
+from collections.abc import Callable
 from functools import cached_property
 from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 
-from . import _input, _kernels, _methods
+from . import _input, _methods
 from ._base import BaseKernelPCA
 from ._input import Array
 from ._kpca import Model
 from ._runtime import run
-from ._sklearn import Interval, StrOptions
+from ._sklearn import Interval
 
 
 class NystromKernelPCA(BaseKernelPCA):
@@ -25,14 +26,17 @@ class NystromKernelPCA(BaseKernelPCA):
     n_components : int, float or None, default=2
         The number of components; or a share between 0 and 1, for the fewest that explain that
         much of the variance; or None for all that have a positive eigenvalue.
-    kernel : {"rbf", "linear", "poly", "cosine"}, default="rbf"
-        It must be positive semidefinite, so poly needs a whole degree and ``coef0 >= 0``.
+    kernel : str or callable, default="rbf"
+        As in `KernelPCA`, but it must be a positive semidefinite function. That rules out "sigmoid"
+        and "precomputed", and poly needs a whole degree and ``coef0 >= 0``.
     gamma : float, {"scale", "auto", "median"} or None, default=None
         As in `KernelPCA`.
     degree : float, default=3
         The degree of poly.
     coef0 : float, default=1
         The constant term of poly.
+    kernel_params : dict or None, default=None
+        As in `KernelPCA`.
     n_landmarks : int, default=1000
         The number of landmarks to choose. With fewer rows, every row is one.
     landmarks : array-like of shape (n_landmarks, n_features) or None, default=None
@@ -53,7 +57,7 @@ class NystromKernelPCA(BaseKernelPCA):
     eigenvalues_, explained_variance_, explained_variance_ratio_ : ndarray of shape (n_components,)
     landmarks_ : ndarray or sparse matrix of shape (n_landmarks, n_features)
     approximation_error_ : float
-    n_samples_seen_ : int
+    n_samples_seen_ : int or float
     n_components_ : int
     components_ : ndarray of shape (n_components, n_features)
         Only for the linear kernel.
@@ -76,8 +80,6 @@ class NystromKernelPCA(BaseKernelPCA):
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **BaseKernelPCA._parameter_constraints,
-        # The extension says why an indefinite kernel will not do.
-        "kernel": [StrOptions(_kernels.NAMES)],
         "n_landmarks": [Interval(Integral, 1, None, closed="left")],
         "landmarks": ["array-like", "sparse matrix", None],
     }
@@ -86,10 +88,11 @@ class NystromKernelPCA(BaseKernelPCA):
         self,
         n_components: int | float | None = 2,
         *,
-        kernel: str = "rbf",
+        kernel: str | Callable[..., float] = "rbf",
         gamma: float | str | None = None,
         degree: float = 3,
         coef0: float = 1,
+        kernel_params: dict[str, Any] | None = None,
         n_landmarks: int = 1000,
         landmarks: Any = None,
         alpha: float = 1.0,
@@ -103,6 +106,7 @@ class NystromKernelPCA(BaseKernelPCA):
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
+        self.kernel_params = kernel_params
         self.n_landmarks = n_landmarks
         self.landmarks = landmarks
         self.alpha = alpha
@@ -111,7 +115,7 @@ class NystromKernelPCA(BaseKernelPCA):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def partial_fit(self, X: Any, y: Any = None) -> "NystromKernelPCA":
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "NystromKernelPCA":
         """Add a batch of rows to the fit.
 
         The first batch sets γ and the landmarks, unless they are given. A later batch that lies
@@ -121,6 +125,8 @@ class NystromKernelPCA(BaseKernelPCA):
         ----------
         X : array-like, sparse matrix or data frame of shape (n_rows, n_features)
         y : ignored
+        sample_weight : array-like of shape (n_rows,) or None, default=None
+            A whole number stands for that many copies of the row, and 0 leaves it out.
 
         Returns
         -------
@@ -129,12 +135,17 @@ class NystromKernelPCA(BaseKernelPCA):
         settings = self._unfitted(self._checked_params())
         earlier = getattr(self, "_model", None)
         if earlier is None:
-            X, names = _input.check_training(self, X)
+            checked, names = _input.check_training(self, X)
         else:
-            X, names = _input.check_queries(self, X), getattr(self, "feature_names_in_", None)
+            checked, names = _input.check_queries(self, X), getattr(self, "feature_names_in_", None)
         _input.require_names(self.landmarks, names)
-        rows = _input.to_extension(X)
-        self._adopt(run(self, lambda call: settings.partial_fit(earlier, rows, call), None), names)
+        rows, weights = (
+            _input.to_extension(checked),
+            _input.check_weights(sample_weight, checked.shape[0]),
+        )
+        function = self._callable if earlier else self._function(X, checked, weights)
+        model = run(self, lambda call: settings.partial_fit(earlier, rows, weights, call), function)
+        self._adopt(model, names, function)
         return self
 
     @cached_property
@@ -148,21 +159,23 @@ class NystromKernelPCA(BaseKernelPCA):
         return self._fitted().approximation_error
 
     @property
-    def n_samples_seen_(self) -> int:
-        """The number of rows behind the fit, over all batches."""
-        return self._fitted().n_samples
+    def n_samples_seen_(self) -> int | float:
+        """The number of rows behind the fit over all batches, or their total weight."""
+        total = self._fitted().total_weight
+        return int(total) if total.is_integer() else total
 
     def _unfitted(self, params: dict[str, Any]) -> Model:
         given = params["landmarks"]
         landmarks = None if given is None else _input.to_extension(_input.check_rows(given))
         return Model.nystrom(params, params["n_landmarks"], landmarks)
 
-    def _fit(self, X: Any, *, with_scores: bool) -> Any:
+    def _fit(self, X: Any, sample_weight: Any, *, with_scores: bool) -> Any:
         names = _input.names_of(X)
         _input.require_names(self.landmarks, names)
         if not _input.is_dask(X):
-            return super()._fit(X, with_scores=with_scores)
+            return super()._fit(X, sample_weight, with_scores=with_scores)
         from . import _dask
 
-        self._adopt(_dask.fit(self, X), names)
+        function = self._function(X._meta, None, None)
+        self._adopt(_dask.fit(self, X, sample_weight, function), names, function)
         return self._apply(_methods.TRANSFORM, X) if with_scores else None

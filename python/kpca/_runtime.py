@@ -20,7 +20,7 @@ def run_plainly(
     """Run a job on up to ``n_jobs`` threads."""
     refresh_limit()
     # As in scikit-learn, a user's function is called from several threads only on request.
-    is_serial = n_jobs is None and function is not None
+    is_serial = n_jobs is None and function is not None and not function.is_thread_safe
     return job((1 if is_serial else n_jobs, report, function))
 
 

@@ -28,6 +28,8 @@ class Estimator(BaseEstimator):
 
     #: What each parameter may be. scikit-learn reads it under this name.
     _parameter_constraints: ClassVar[dict[str, list[Any]]]
+    #: Fitted attributes that are too dear to make for a notebook's repr.
+    _hidden_from_repr: tuple[str, ...] = ()
 
     def _valid_params(self) -> dict[str, Any]:
         """Return the parameters, or raise for the first that is not what it may be."""
@@ -48,4 +50,7 @@ class Estimator(BaseEstimator):
 
     def _get_fitted_attr_html(self, *args: Any, **kwargs: Any) -> Any:
         # scikit-learn's repr reads every fitted array, so a passing twin takes the copies.
-        return super(Estimator, copy.copy(self))._get_fitted_attr_html(*args, **kwargs)
+        twin = copy.copy(self)
+        for name in self._hidden_from_repr:
+            setattr(twin, name, "made when read")
+        return super(Estimator, twin)._get_fitted_attr_html(*args, **kwargs)

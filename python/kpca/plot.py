@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from . import _kernels
 from ._detector import KernelPCADetector
+from ._estimator import ModelEstimator
 from ._exact import KernelPCA
 from ._nystrom import NystromKernelPCA
 
@@ -30,7 +31,7 @@ _CHART_RANGE = (1e-4, 1e12)
 
 
 def projection(
-    estimator: KernelPCA | NystromKernelPCA,
+    estimator: ModelEstimator,
     X: Any,
     y: Any = None,
     *,
@@ -41,7 +42,7 @@ def projection(
 
     Parameters
     ----------
-    estimator : KernelPCA or NystromKernelPCA
+    estimator : KernelPCA, NystromKernelPCA or PCoA
         A fitted estimator.
     X : array-like of shape (n_rows, n_features)
     y : array-like of shape (n_rows,) or None, default=None
@@ -58,12 +59,12 @@ def projection(
     return _scatter(estimator, estimator.transform(X), y, components, ax, with_key=True)
 
 
-def spectrum(estimator: KernelPCA | NystromKernelPCA, *, ax: Axes | None = None) -> Axes:
+def spectrum(estimator: ModelEstimator, *, ax: Axes | None = None) -> Axes:
     """Plot each component's share of the variance, and the running total.
 
     Parameters
     ----------
-    estimator : KernelPCA or NystromKernelPCA
+    estimator : KernelPCA, NystromKernelPCA or PCoA
         A fitted estimator.
     ax : matplotlib Axes or None, default=None
         None makes a new figure.
@@ -111,7 +112,7 @@ def gamma_grid(
         raise ValueError(f"The kernel {estimator.kernel!r} has no gamma; use one such as rbf.")
     template = clone(estimator).set_params(n_components=2)
     if gammas is None:
-        median = _kernels.median_gamma(X)
+        median = _kernels.median_gamma(X, estimator.kernel)
         gammas = [factor * median for factor in (0.1, 0.3, 1, 3, 10, 30)]
     n_columns = min(3, len(gammas))
     n_rows = -(-len(gammas) // n_columns)
@@ -184,7 +185,7 @@ def _chart_statistic(ax: Axes, times: Any, values: Any, limit: float) -> None:
 
 
 def _scatter(
-    estimator: KernelPCA | NystromKernelPCA,
+    estimator: ModelEstimator,
     scores: Any,
     y: Any,
     components: tuple[int, int],

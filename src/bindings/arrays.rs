@@ -8,12 +8,13 @@ use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::data::{CsrMatrix, Element, Rows};
+use crate::data::{CsrMatrix, Element, Entry, Rows};
 
 /// An array, or a CSR matrix as the tuple `(data, indices, indptr, n_columns)`.
 pub enum Matrix<'py> {
     Double(PyReadonlyArray2<'py, f64>),
     Single(PyReadonlyArray2<'py, f32>),
+    Bytes(PyReadonlyArray2<'py, u8>),
     Sparse(CsrMatrix),
 }
 
@@ -26,6 +27,9 @@ impl<'py> FromPyObject<'_, 'py> for Matrix<'py> {
         }
         if let Ok(array) = object.extract() {
             return aligned(array).map(Self::Single);
+        }
+        if let Ok(array) = object.extract() {
+            return Ok(Self::Bytes(array));
         }
         sparse::<f64>(object)
             .or_else(|_| sparse::<f32>(object))?
@@ -62,6 +66,7 @@ impl Matrix<'_> {
         match self {
             Self::Double(array) => f64::rows(array.as_array()),
             Self::Single(array) => f32::rows(array.as_array()),
+            Self::Bytes(array) => u8::rows(array.as_array()),
             Self::Sparse(matrix) => Rows::Sparse(Cow::Borrowed(matrix)),
         }
     }
@@ -72,6 +77,7 @@ pub fn to_python(py: Python<'_>, rows: &Rows<'_>) -> PyResult<Py<PyAny>> {
     match rows {
         Rows::Double(array) => copy(py, array),
         Rows::Single(array) => copy(py, array),
+        Rows::Bytes(array) => copy(py, array),
         Rows::Sparse(csr) => {
             let indices = |indices| copy(py, &aview1(indices));
             (
@@ -97,4 +103,12 @@ pub fn copy<T: numpy::Element, D: Dimension>(
 /// Hands an array over to Python without a copy.
 pub fn hand_over<T: numpy::Element, D: Dimension>(py: Python<'_>, array: Array<T, D>) -> Py<PyAny> {
     array.into_pyarray(py).into_any().unbind()
+}
+
+/// Row weights, if there are any.
+pub type Vector<'py> = Option<PyReadonlyArray1<'py, f64>>;
+
+#[allow(clippy::ref_option, reason = "the slice borrows from it")]
+pub fn values<'a>(vector: &'a Vector<'_>) -> PyResult<Option<&'a [f64]>> {
+    Ok(vector.as_ref().map(PyReadonlyArray1::as_slice).transpose()?)
 }

@@ -3,13 +3,14 @@
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
-use super::arrays::Matrix;
+use super::arrays::{Matrix, Vector, values};
 use super::call::Call;
-use super::model::{Either, Model};
+use super::model::{Any, Model};
+use crate::data::Weights;
 use crate::error::{Error, Result};
 use crate::features::Sums;
-use crate::kernel::{EntryMoments, median_rows};
-use crate::nystrom::{Span, landmarks};
+use crate::kernel::{EntryMoments, Parameters, median_rows};
+use crate::nystrom::Span;
 use crate::persist::{self, Stored};
 use crate::{Gamma, KernelType};
 
@@ -24,24 +25,43 @@ fn decode<T: Stored>(bytes: &[u8]) -> Result<T> {
 
 /// The rows that a fit on `n_rows` rows chooses its landmarks from.
 #[pyfunction]
-pub fn landmark_sample(model: &Model, n_rows: usize) -> PyResult<Vec<usize>> {
+pub fn landmark_sample(model: &Model, n_rows: usize, weights: Vector<'_>) -> PyResult<Vec<usize>> {
     let state = &model.as_nystrom()?.state;
     state.settings.require_rows(n_rows)?;
-    let count = if state.method.landmarks.is_some() { 1 } else { state.method.n_landmarks };
-    Ok(landmarks::sample(n_rows, count, state.settings.seed))
+    Ok(state.method.sample(n_rows, &Weights::new(values(&weights)?, n_rows)?, state.settings.seed))
 }
 
-/// The rows that `gamma="median"` looks at.
+/// The rows that `gamma="median"` looks at, and any weights that they keep.
 #[pyfunction]
-pub fn median_sample(n_rows: usize) -> Vec<usize> {
-    median_rows(n_rows).collect()
+pub fn median_sample(
+    n_rows: usize,
+    weights: Vector<'_>,
+) -> PyResult<(Vec<usize>, Option<Vec<f64>>)> {
+    let (rows, weights) = median_rows(n_rows, &Weights::new(values(&weights)?, n_rows)?);
+    Ok((rows, weights.each.map(|each| each.to_vec())))
+}
+
+/// A chunk's weights, which may all be 0. Those of the whole array have been checked.
+fn chunk_weights(weights: &Vector<'_>, len: usize) -> PyResult<Weights> {
+    let each = values(weights)?;
+    let nothing = each.filter(|each| each.iter().all(|&weight| weight == 0.0));
+    Ok(nothing.map_or_else(
+        || Weights::new(each, len),
+        |each| Ok(Weights { each: Some(each.into()), total: 0.0, unit: 1.0 }),
+    )?)
 }
 
 /// What `gamma="scale"` needs of one chunk.
 #[pyfunction]
-pub fn entry_moments(py: Python<'_>, x: Matrix<'_>, call: Call) -> PyResult<[f64; 3]> {
+pub fn entry_moments(
+    py: Python<'_>,
+    x: Matrix<'_>,
+    weights: Vector<'_>,
+    call: Call,
+) -> PyResult<[f64; 3]> {
     let rows = x.rows();
-    call.run(py, |context| Ok(EntryMoments::of(context, &rows)?.0))
+    let weights = chunk_weights(&weights, rows.len())?;
+    call.run(py, |context| Ok(EntryMoments::of(context, &rows, &weights)?.0))
 }
 
 #[pyfunction]
@@ -49,12 +69,13 @@ pub fn choose_span(
     py: Python<'_>,
     model: &Model,
     sample: Matrix<'_>,
-    gamma_sample: Matrix<'_>,
+    gamma_sample: (Matrix<'_>, Option<Vec<f64>>),
     moments: Vec<[f64; 3]>,
     call: Call,
 ) -> PyResult<Vec<u8>> {
-    let (state, sample, gamma_sample) =
-        (&model.as_nystrom()?.state, sample.rows(), gamma_sample.rows());
+    let (state, sample, gamma_rows) =
+        (&model.as_nystrom()?.state, sample.rows(), gamma_sample.0.rows());
+    let weights = Weights::new(gamma_sample.1.as_deref(), gamma_rows.len())?;
     let moments = || {
         Ok(moments
             .into_iter()
@@ -62,16 +83,36 @@ pub fn choose_span(
             .fold(EntryMoments::default(), EntryMoments::merged))
     };
     call.run(py, |context| {
-        let kernel =
-            state.settings.kernel.resolve_with(context, &gamma_sample.validated()?, moments)?;
-        encode(&state.method.span(context, &state.settings, kernel, &sample.validated()?)?)
+        let kernel = state.settings.kernel.resolve_with(
+            context,
+            &gamma_rows.validated()?,
+            &weights,
+            moments,
+        )?;
+        encode(&state.method.span(
+            context,
+            &state.settings,
+            kernel,
+            sample.validated()?.to_static()?,
+        )?)
     })
 }
 
 #[pyfunction]
-pub fn sum_rows(py: Python<'_>, span: &[u8], x: Matrix<'_>, call: Call) -> PyResult<Vec<u8>> {
+pub fn sum_rows(
+    py: Python<'_>,
+    span: &[u8],
+    x: Matrix<'_>,
+    weights: Vector<'_>,
+    call: Call,
+) -> PyResult<Vec<u8>> {
     let rows = x.rows();
-    call.run(py, |context| encode(&decode::<Span>(span)?.sum(context, &rows.validated()?)?))
+    let weights = chunk_weights(&weights, rows.len())?;
+    call.run(py, |context| {
+        let span: Span = decode(span)?;
+        rows.require_finite().and_then(|()| span.kernel.function.kind.check(&rows))?;
+        encode(&span.sum(context, &rows, &weights)?)
+    })
 }
 
 #[pyfunction]
@@ -99,15 +140,25 @@ pub fn solve_sums(
         decode::<Span>(span)?.finish(context, &fresh.state.settings, decode(sums)?)
     })?;
     fresh.adopt(fitted, None);
-    Ok(Model(Either::Nystrom(fresh)))
+    Ok(Model(Any::Nystrom(fresh)))
 }
 
-/// The γ of the rbf kernel's "median" rule.
+/// A kernel's γ under the "median" rule.
 #[pyfunction]
-pub fn median_gamma(py: Python<'_>, x: Matrix<'_>, call: Call) -> PyResult<f64> {
-    let rows = x.rows();
-    let kernel = call.run(py, |context| {
-        KernelType::RBF { gamma: Gamma::Median }.resolve(context, &rows.validated()?)
-    })?;
-    Ok(kernel.function().and_then(|function| function.map.gamma()).expect("rbf has a gamma"))
+pub fn median_gamma(
+    py: Python<'_>,
+    kernel: &str,
+    x: Matrix<'_>,
+    call: Call,
+) -> PyResult<Option<f64>> {
+    let (rows, parameters) =
+        (x.rows(), Parameters { gamma: Gamma::Median, ..Parameters::default() });
+    call.run(py, |context| {
+        let resolve = |kind: KernelType| kind.resolve(context, &rows, &Weights::equal(rows.len()));
+        rows.require_finite()?;
+        Ok(KernelType::named(kernel, parameters)
+            .map(resolve)
+            .transpose()?
+            .and_then(|kind| kind.function()?.map.gamma()))
+    })
 }

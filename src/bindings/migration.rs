@@ -6,7 +6,7 @@ use numpy::PyReadonlyArray2;
 use pyo3::prelude::*;
 
 use super::arrays::Matrix;
-use super::model::{Either, Model};
+use super::model::{Any, Model};
 use crate::error::Error;
 use crate::kernel::{KernelType, Origin, PreparedKernel};
 use crate::model::{self, LearnedInverse};
@@ -30,10 +30,10 @@ pub fn with_training_rows(
             coefficients.as_array().t().as_standard_layout().into_owned().reversed_axes();
         fitted.learned = Some(LearnedInverse::new(scores.rows().to_static()?, coefficients, mean));
     }
-    let (Either::Exact(mut estimator), true) = (old.0.clone(), fitted.is_valid()) else {
+    let (Any::Exact(mut estimator), true) = (old.0.clone(), fitted.is_valid()) else {
         return Err(Error::ModelFile("the pickle's rows do not suit its model".into()).into());
     };
     (estimator.state.settings.kernel, estimator.state.model) =
         (KernelType::Callable, Some(Arc::new(fitted)));
-    Ok(Model(Either::Exact(estimator)))
+    Ok(Model(Any::Exact(estimator)))
 }

@@ -4,6 +4,7 @@
 mod arrays;
 mod call;
 mod distributed;
+mod formula;
 mod migration;
 mod model;
 mod params;
@@ -26,7 +27,7 @@ mod _kpca {
     #[pymodule_export]
     use super::model::{Model, from_bytes, load};
     #[pymodule_export]
-    use super::{migration::with_training_rows, params::kernels};
+    use super::{formula::formula, migration::with_training_rows, params::kernels};
     #[pymodule_export]
     use super::{obey_omp_num_threads, set_openmp_places, simd_levels};
 }

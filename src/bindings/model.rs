@@ -1,4 +1,4 @@
-//! Either estimator as one immutable Python object. A fit returns a new one, so a failed fit
+//! Any estimator as one immutable Python object. A fit returns a new one, so a failed fit
 //! changes nothing and threads can share it.
 
 use std::path::PathBuf;
@@ -7,24 +7,26 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
-use super::arrays::{Matrix, copy, hand_over, to_python};
+use super::arrays::{Matrix, Vector, copy, hand_over, to_python, values};
 use super::call::{Call, file_error};
 use super::params::{ExactParams, SharedParams};
 use crate::error::{Error, Result};
 use crate::estimator::Method;
-use crate::{KernelPCA, Nystrom, NystromKernelPCA, persist};
+use crate::{KernelPCA, Nystrom, NystromKernelPCA, Ordination, PCoA, persist};
 
 #[derive(Clone)]
-pub enum Either {
+pub enum Any {
     Exact(KernelPCA),
     Nystrom(NystromKernelPCA),
+    Ordination(PCoA),
 }
 
-macro_rules! either {
-    ($either:expr, $estimator:ident => $body:expr) => {
-        match $either {
-            Either::Exact($estimator) => $body,
-            Either::Nystrom($estimator) => $body,
+macro_rules! any {
+    ($any:expr, $estimator:ident => $body:expr) => {
+        match $any {
+            Any::Exact($estimator) => $body,
+            Any::Nystrom($estimator) => $body,
+            Any::Ordination($estimator) => $body,
         }
     };
 }
@@ -62,17 +64,17 @@ struct Report {
 }
 
 #[pyclass(frozen, module = "kpca._kpca")]
-pub struct Model(pub Either);
+pub struct Model(pub Any);
 
 impl Model {
     pub fn fitted(&self) -> Result<&crate::model::Model> {
-        either!(&self.0, estimator => estimator.model())
+        any!(&self.0, estimator => estimator.model())
     }
 
     pub fn as_nystrom(&self) -> Result<&NystromKernelPCA> {
         match &self.0 {
-            Either::Nystrom(estimator) => Ok(estimator),
-            Either::Exact(_) => {
+            Any::Nystrom(estimator) => Ok(estimator),
+            Any::Exact(_) | Any::Ordination(_) => {
                 Err(Error::InvalidInput("only a Nyström fit takes rows in parts".into()))
             }
         }
@@ -81,21 +83,35 @@ impl Model {
     fn decode(bytes: &[u8]) -> Result<Self> {
         let file = persist::Opened::new(bytes)?;
         Ok(Self(match file.name {
-            Nystrom::NAME => Either::Nystrom(file.estimator()?),
-            _ => Either::Exact(file.estimator()?),
+            Nystrom::NAME => Any::Nystrom(file.estimator()?),
+            Ordination::NAME => Any::Ordination(file.estimator()?),
+            _ => Any::Exact(file.estimator()?),
         }))
     }
 }
 
 #[pymethods]
 impl Model {
+    /// The model in the bytes of a model file.
+    #[new]
+    fn new(py: Python<'_>, data: &[u8]) -> PyResult<Self> {
+        Ok(py.detach(|| Self::decode(data))?)
+    }
+
     #[staticmethod]
     fn exact(
         shared: SharedParams,
         own: ExactParams,
         route: Option<(String, String)>,
     ) -> PyResult<Self> {
-        Ok(Self(Either::Exact(KernelPCA::from_parts(shared.settings()?, own.method(route)?)?)))
+        Ok(Self(Any::Exact(KernelPCA::from_parts(shared.settings()?, own.method(route)?)?)))
+    }
+
+    #[staticmethod]
+    fn ordination(shared: SharedParams, cache_size: Option<f64>) -> PyResult<Self> {
+        let method =
+            Ordination(crate::Exact { cache_megabytes: cache_size, ..crate::Exact::default() });
+        Ok(Self(Any::Ordination(PCoA::from_parts(shared.settings()?, method)?)))
     }
 
     #[staticmethod]
@@ -108,14 +124,20 @@ impl Model {
             .map(|given| given.rows().validated()?.to_static().map(Arc::new))
             .transpose()?;
         let method = Nystrom { n_landmarks, landmarks };
-        Ok(Self(Either::Nystrom(NystromKernelPCA::from_parts(shared.settings()?, method)?)))
+        Ok(Self(Any::Nystrom(NystromKernelPCA::from_parts(shared.settings()?, method)?)))
     }
 
-    fn fit(&self, py: Python<'_>, x: Matrix<'_>, call: Call) -> PyResult<Self> {
-        let (mut fresh, rows) = (self.0.clone(), x.rows());
+    fn fit(
+        &self,
+        py: Python<'_>,
+        x: Matrix<'_>,
+        weights: Vector<'_>,
+        call: Call,
+    ) -> PyResult<Self> {
+        let (mut fresh, rows, weights) = (self.0.clone(), x.rows(), values(&weights)?);
         call.run(
             py,
-            |context| either!(&mut fresh, estimator => estimator.fit_rows(context, &rows)),
+            |context| any!(&mut fresh, estimator => estimator.fit_rows(context, &rows, weights)),
         )?;
         Ok(Self(fresh))
     }
@@ -124,11 +146,12 @@ impl Model {
         &self,
         py: Python<'_>,
         x: Matrix<'_>,
+        weights: Vector<'_>,
         call: Call,
     ) -> PyResult<(Self, Py<PyAny>)> {
-        let (mut fresh, rows) = (self.0.clone(), x.rows());
+        let (mut fresh, rows, weights) = (self.0.clone(), x.rows(), values(&weights)?);
         let scores = with_output!(rows.is_single(), Out => hand_over(py, call.run(py, |context| {
-            either!(&mut fresh, estimator => estimator.fit_transform_rows::<Out>(context, &rows))
+            any!(&mut fresh, estimator => estimator.fit_transform_rows::<Out>(context, &rows, weights))
         })?));
         Ok((Self(fresh), scores))
     }
@@ -139,14 +162,15 @@ impl Model {
         py: Python<'_>,
         earlier: Option<&Self>,
         x: Matrix<'_>,
+        weights: Vector<'_>,
         call: Call,
     ) -> PyResult<Self> {
-        let (mut fresh, rows) = (self.as_nystrom()?.clone(), x.rows());
+        let (mut fresh, rows, weights) = (self.as_nystrom()?.clone(), x.rows(), values(&weights)?);
         if let Some(earlier) = earlier {
             fresh.state.model.clone_from(&earlier.as_nystrom()?.state.model);
         }
-        call.run(py, |context| fresh.partial_fit_rows(context, &rows.validated()?))?;
-        Ok(Self(Either::Nystrom(fresh)))
+        call.run(py, |context| fresh.partial_fit_rows(context, &rows.validated()?, weights))?;
+        Ok(Self(Any::Nystrom(fresh)))
     }
 
     fn transform(&self, py: Python<'_>, x: Matrix<'_>, call: Call) -> PyResult<Py<PyAny>> {
@@ -202,8 +226,17 @@ impl Model {
     }
 
     #[getter]
-    fn n_samples(&self) -> PyResult<usize> {
-        Ok(self.fitted()?.n_samples)
+    fn total_weight(&self) -> PyResult<f64> {
+        Ok(self.fitted()?.weights.total)
+    }
+
+    #[getter]
+    fn estimator(&self) -> &'static str {
+        match self.0 {
+            Any::Exact(_) => crate::Exact::NAME,
+            Any::Nystrom(_) => Nystrom::NAME,
+            Any::Ordination(_) => Ordination::NAME,
+        }
     }
 
     #[getter]
@@ -232,7 +265,7 @@ impl Model {
     }
 
     fn report(&self) -> Option<Report> {
-        let report = either!(&self.0, estimator => estimator.get_report())?;
+        let report = any!(&self.0, estimator => estimator.get_report())?;
         let crate::Report { route, precision, passes, residual } = report;
         Some(Report { route: route.name(), precision: precision.name(), passes, residual })
     }
@@ -254,13 +287,19 @@ impl Model {
     }
 
     fn components(&self, py: Python<'_>) -> Option<Py<PyAny>> {
-        let axes = py.detach(|| either!(&self.0, estimator => estimator.get_components()));
+        let axes = py.detach(|| any!(&self.0, estimator => estimator.get_components()));
         axes.map(|axes| hand_over(py, axes))
     }
 
     /// The training rows or the landmarks.
     fn basis(&self, py: Python<'_>) -> PyResult<Option<Py<PyAny>>> {
         self.fitted()?.source.rows("").ok().map(|(_, rows)| to_python(py, rows)).transpose()
+    }
+
+    /// The kernel matrix of the training rows, uncentred.
+    fn kernel_matrix(&self, py: Python<'_>, call: Call) -> PyResult<Py<PyAny>> {
+        let model = self.fitted()?;
+        Ok(hand_over(py, call.run(py, |context| model.kernel_matrix(context))?))
     }
 
     fn inverse_scores(&self, py: Python<'_>) -> PyResult<Option<Py<PyAny>>> {
@@ -272,7 +311,7 @@ impl Model {
     }
 
     fn warnings(&self) -> Vec<String> {
-        either!(&self.0, estimator => estimator.get_warnings())
+        any!(&self.0, estimator => estimator.get_warnings())
             .iter()
             .map(ToString::to_string)
             .collect()
@@ -284,12 +323,15 @@ impl Model {
 
     /// The settings, as the Python estimator's parameters.
     fn params<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let params = SharedParams::of(either!(&self.0, estimator => &estimator.state.settings))
+        let params = SharedParams::of(any!(&self.0, estimator => &estimator.state.settings))
             .into_pyobject(py)?;
         match &self.0 {
-            Either::Exact(exact) => params
+            Any::Exact(exact) => params
                 .update(ExactParams::of(&exact.state.method).into_pyobject(py)?.as_mapping())?,
-            Either::Nystrom(nystrom) => {
+            Any::Ordination(pcoa) => {
+                params.set_item("cache_size", pcoa.state.method.0.cache_megabytes)?
+            }
+            Any::Nystrom(nystrom) => {
                 let Nystrom { n_landmarks, landmarks } = &nystrom.state.method;
                 params.set_item("n_landmarks", n_landmarks)?;
                 params.set_item(
@@ -303,7 +345,7 @@ impl Model {
 
     /// The feature names and Python's record of its parameters, as they were saved.
     fn annotations(&self) -> (Option<&[String]>, Option<&str>) {
-        either!(&self.0, estimator => (estimator.get_feature_names(), estimator.state.python_params.as_deref()))
+        any!(&self.0, estimator => (estimator.get_feature_names(), estimator.state.python_params.as_deref()))
     }
 
     fn save(
@@ -313,7 +355,7 @@ impl Model {
         feature_names: Option<Vec<String>>,
         params: String,
     ) -> PyResult<()> {
-        let saved = either!(&mut self.0.clone(), estimator => {
+        let saved = any!(&mut self.0.clone(), estimator => {
             (estimator.state.feature_names, estimator.state.python_params) = (feature_names, Some(params));
             py.detach(|| estimator.save_to_path(&path))
         });
@@ -324,18 +366,19 @@ impl Model {
         &self,
         py: Python<'py>,
     ) -> PyResult<(Bound<'py, PyAny>, (Bound<'py, PyBytes>,))> {
-        let bytes = py.detach(|| either!(&self.0, estimator => estimator.to_bytes()))?;
+        let bytes = py.detach(|| any!(&self.0, estimator => estimator.to_bytes()))?;
         let bytes = PyBytes::new_with(py, bytes.len(), |copy| {
             copy.copy_from_slice(&bytes);
             Ok(())
         })?;
-        Ok((py.import("kpca._kpca")?.getattr("from_bytes")?, (bytes,)))
+        Ok((py.get_type::<Self>().into_any(), (bytes,)))
     }
 }
 
+/// 0.1.0's pickles call it.
 #[pyfunction]
 pub fn from_bytes(py: Python<'_>, data: &[u8]) -> PyResult<Model> {
-    Ok(py.detach(|| Model::decode(data))?)
+    Model::new(py, data)
 }
 
 #[pyfunction]

@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 
 use crate::error::{Error, Result};
 use crate::estimator::Settings;
-use crate::kernel::{Inverse, Parameters};
+use crate::kernel::{Inverse, Parameters, Spectrum};
 use crate::plan::Step;
 use crate::{Components, EigenSolver, Exact, Gamma, KernelType, Precision, Route};
 
@@ -33,17 +33,30 @@ fn name_of<T: PartialEq>(table: &[(&str, T)], value: &T) -> String {
 
 /// What Python needs to know of a kernel.
 #[derive(IntoPyObject)]
+#[allow(clippy::struct_excessive_bools, reason = "a row of a table")]
 pub struct Properties {
     has_gamma: bool,
     has_own_inverse: bool,
     is_matrix: bool,
+    is_distance: bool,
+    has_nu: bool,
+    is_non_negative: bool,
 }
 
 impl Properties {
     pub fn of(kernel: KernelType) -> Self {
         let function = kernel.function();
-        let has_own_inverse = function.is_some_and(|function| function.inverse != Inverse::Learned);
-        Self { has_gamma: kernel.gamma().is_some(), has_own_inverse, is_matrix: function.is_none() }
+        let has_own_inverse = function.is_some_and(|function| {
+            matches!(function.inverse, Inverse::Linear | Inverse::FixedPoint)
+        });
+        Self {
+            has_gamma: kernel.gamma().is_some(),
+            has_own_inverse,
+            is_matrix: function.is_none(),
+            is_distance: kernel.spectrum() == Spectrum::Distances,
+            has_nu: kernel.fields().contains(&"nu"),
+            is_non_negative: kernel.domain().least().is_finite(),
+        }
     }
 }
 
@@ -76,6 +89,7 @@ pub struct SharedParams {
     gamma: Option<GammaParam>,
     degree: f64,
     coef0: f64,
+    nu: f64,
     alpha: f64,
     fit_inverse_transform: bool,
     random_state: Option<u64>,
@@ -91,7 +105,7 @@ impl SharedParams {
         Ok(Settings {
             kernel: KernelType::named(
                 &self.kernel,
-                Parameters { gamma, degree: self.degree, coef0: self.coef0 },
+                Parameters { gamma, degree: self.degree, coef0: self.coef0, nu: self.nu },
             )
             .ok_or_else(|| Error::parameter("kernel", format!("{:?} is unknown", self.kernel)))?,
             components: match self.n_components {
@@ -101,11 +115,12 @@ impl SharedParams {
             },
             seed: self.random_state.unwrap_or(0),
             inverse_alpha: self.fit_inverse_transform.then_some(self.alpha),
+            allows_constant: true,
         })
     }
 
     pub fn of(settings: &Settings) -> Self {
-        let (name, Parameters { degree, coef0, .. }) = settings.kernel.described();
+        let (name, Parameters { degree, coef0, nu, .. }) = settings.kernel.described();
         let gamma = settings.kernel.gamma();
         Self {
             n_components: match settings.components {
@@ -120,6 +135,7 @@ impl SharedParams {
             }),
             degree,
             coef0,
+            nu,
             alpha: settings.inverse_alpha.unwrap_or(1.0),
             fit_inverse_transform: settings.inverse_alpha.is_some(),
             random_state: Some(settings.seed).filter(|&seed| seed != 0),

@@ -8,25 +8,36 @@ use super::{CsrMatrix, Rows};
 use crate::error::Result;
 use crate::real::Real;
 
-/// `f32` or `f64`: the element type of inputs and outputs.
-pub trait Element: Real {
+/// `f32` or `f64`: the element type of results.
+pub trait Element: Real + Entry<Output = Self> {}
+
+impl Element for f32 {}
+impl Element for f64 {}
+
+/// `f32`, `f64` or `u8`: the element type of dense input.
+pub trait Entry: Sized {
+    /// The element type of the results.
+    type Output: Element;
+
     #[doc(hidden)]
     fn rows(array: ArrayView2<'_, Self>) -> Rows<'_>;
 }
 
-impl Element for f32 {
-    fn rows(array: ArrayView2<'_, Self>) -> Rows<'_> {
-        Rows::Single(array.into())
-    }
+macro_rules! entries {
+    ($($entry:ty: $variant:ident => $output:ty),*) => {$(
+        impl Entry for $entry {
+            type Output = $output;
+
+            fn rows(array: ArrayView2<'_, Self>) -> Rows<'_> {
+                Rows::$variant(array.into())
+            }
+        }
+    )*};
 }
 
-impl Element for f64 {
-    fn rows(array: ArrayView2<'_, Self>) -> Rows<'_> {
-        Rows::Double(array.into())
-    }
-}
+entries!(f32: Single => f32, f64: Double => f64, u8: Bytes => f64);
 
-/// Rows of samples: any 2-D `ndarray` array or view of `f32` or `f64`, or a [`CsrMatrix`].
+/// Rows of samples: any 2-D `ndarray` array or view of `f32`, `f64` or `u8`, or a [`CsrMatrix`].
 pub trait Input {
     /// The element type of the results for this input.
     type Element: Element;
@@ -40,16 +51,16 @@ pub trait Input {
     }
 }
 
-impl<T: Element> Input for ArrayRef2<T> {
-    type Element = T;
+impl<T: Entry<Output = O>, O: Element> Input for ArrayRef2<T> {
+    type Element = O;
 
     fn unchecked_rows(&self) -> Rows<'_> {
         T::rows(self.view())
     }
 }
 
-impl<T: Element, S: Data<Elem = T>> Input for ArrayBase<S, Ix2> {
-    type Element = T;
+impl<T: Entry<Output = O>, O: Element, S: Data<Elem = T>> Input for ArrayBase<S, Ix2> {
+    type Element = O;
 
     fn unchecked_rows(&self) -> Rows<'_> {
         (**self).unchecked_rows()

@@ -3,7 +3,9 @@
 mod input;
 mod rows;
 mod sparse;
+mod weights;
 
-pub use input::{Element, Input};
+pub use input::{Element, Entry, Input};
 pub use rows::{Rows, spread_out};
 pub use sparse::CsrMatrix;
+pub use weights::Weights;

@@ -1,33 +1,46 @@
-//! Rows: dense or sparse, float32 or float64, all read as float64.
+//! Rows: dense or sparse, of floats or bytes, all read as float64.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
+use fearless_simd::dispatch;
 use ndarray::{Array2, ArrayBase, ArrayView1, ArrayView2, CowRepr, Ix2, s};
 
 use super::sparse::CsrMatrix;
 use crate::error::{Error, Result};
 use crate::linalg::Mat;
 use crate::memory::{self, FEWER_ROWS};
-use crate::real::{Real, all_finite};
+use crate::real::Real;
+use crate::simd::SIMD;
 
 /// `CowArray`, spelled out so that it is covariant in `'a`.
 type Dense<'a, T> = ArrayBase<CowRepr<'a, T>, Ix2, T>;
+
+trait Value: bytemuck::Pod + Into<f64> {
+    fn widened(self) -> f64 {
+        self.into()
+    }
+}
+
+impl<T: bytemuck::Pod + Into<f64>> Value for T {}
 
 /// At least one row and one column of finite values.
 #[derive(Clone, Debug)]
 pub enum Rows<'a> {
     Single(Dense<'a, f32>),
     Double(Dense<'a, f64>),
+    /// Bits, pixels and small counts, which would take eight times the room as floats.
+    Bytes(Dense<'a, u8>),
     Sparse(Cow<'a, CsrMatrix>),
 }
 
-/// Runs the first expression on dense rows of either precision, or the second on sparse rows.
+/// Runs the first expression on dense rows of any type, or the second on sparse rows.
 macro_rules! by_layout {
     ($rows:expr, $array:ident => $dense:expr, $csr:ident => $sparse:expr) => {
         match $rows {
             Rows::Single($array) => $dense,
             Rows::Double($array) => $dense,
+            Rows::Bytes($array) => $dense,
             Rows::Sparse($csr) => $sparse,
         }
     };
@@ -40,21 +53,23 @@ impl Rows<'_> {
     }
 
     pub fn require_finite(&self) -> Result<()> {
-        self.require_entries()?;
-        let first = by_layout!(self, array => first_non_finite(array.view()), csr => csr.first_non_finite());
-        first.map_or(Ok(()), |(row, column)| Err(Error::NonFinite { row, column }))
+        self.refuse_non_finite(|value| !value.is_finite())
     }
 
     /// As [`Self::validated`], but NaN passes, as the mark of a missing value.
     pub fn validated_with_gaps(self) -> Result<Self> {
+        self.refuse_non_finite(f64::is_infinite).map(|()| self)
+    }
+
+    fn refuse_non_finite(&self, is_wrong: impl Fn(f64) -> bool) -> Result<()> {
         self.require_entries()?;
-        let mut first = None;
-        for row in 0..self.len() {
-            self.for_each_entry(row, |column, value| {
-                first = first.or(value.is_infinite().then_some((row, column)));
-            });
-        }
-        first.map_or(Ok(self), |(row, column)| Err(Error::NonFinite { row, column }))
+        let first = if let Self::Bytes(_) = self { None } else { self.find(is_wrong) };
+        first.map_or(Ok(()), |(row, column)| Err(Error::NonFinite { row, column }))
+    }
+
+    /// The row and column of the first value that `is_wrong`.
+    pub fn find(&self, is_wrong: impl Fn(f64) -> bool) -> Option<(usize, usize)> {
+        by_layout!(self, array => find_dense(array.view(), is_wrong), csr => csr.find(is_wrong))
     }
 
     pub fn require_entries(&self) -> Result<()> {
@@ -70,6 +85,7 @@ impl Rows<'_> {
         match self {
             Self::Single(array) => Rows::Single(array.view().into()),
             Self::Double(array) => Rows::Double(array.view().into()),
+            Self::Bytes(array) => Rows::Bytes(array.view().into()),
             Self::Sparse(csr) => Rows::Sparse(Cow::Borrowed(csr)),
         }
     }
@@ -94,14 +110,14 @@ impl Rows<'_> {
 
     /// The non-zero entries of a range of rows, or a bound on them.
     pub fn entries_in(&self, range: Range<usize>) -> usize {
-        by_layout!(self, array => array.slice(s![range, ..]).fold(0, |count, x| count + usize::from(x.widen() != 0.0)),
+        by_layout!(self, array => array.slice(s![range, ..]).fold(0, |count, x| count + usize::from(x.widened() != 0.0)),
             csr => csr.row_starts()[range.end] - csr.row_starts()[range.start])
     }
 
     pub fn is_single(&self) -> bool {
         match self {
             Self::Single(_) => true,
-            Self::Double(_) => false,
+            Self::Double(_) | Self::Bytes(_) => false,
             Self::Sparse(csr) => csr.is_single(),
         }
     }
@@ -118,6 +134,7 @@ impl Rows<'_> {
     }
 
     /// Writes all the columns of one row, zeros included.
+    #[inline]
     pub fn read_row(&self, row: usize, out: &mut [f64]) {
         by_layout!(self, array => read_dense(array.row(row), out), csr => {
             out.fill(0.0);
@@ -126,7 +143,7 @@ impl Rows<'_> {
     }
 
     pub fn entry(&self, row: usize, column: usize) -> f64 {
-        by_layout!(self, array => array[(row, column)].widen(), csr => {
+        by_layout!(self, array => array[(row, column)].widened(), csr => {
             csr.row(row).find(|entry| entry.0 == column).map_or(0.0, |entry| entry.1)
         })
     }
@@ -152,7 +169,7 @@ impl Rows<'_> {
             }
         };
         by_layout!(self,
-            array => array.row(row).iter().map(|value| value.widen()).enumerate().for_each(visit),
+            array => array.row(row).iter().map(|value| value.widened()).enumerate().for_each(visit),
             csr => csr.row(row).for_each(visit));
     }
 
@@ -182,6 +199,7 @@ impl Rows<'_> {
         Ok(match self {
             Self::Single(array) => Rows::Single(select_dense(array.view(), rows)?.into()),
             Self::Double(array) => Rows::Double(select_dense(array.view(), rows)?.into()),
+            Self::Bytes(array) => Rows::Bytes(select_dense(array.view(), rows)?.into()),
             Self::Sparse(csr) => csr.select(rows)?.into(),
         })
     }
@@ -222,23 +240,26 @@ pub fn spread_out(len: usize, count: usize) -> impl ExactSizeIterator<Item = usi
     (0..count).map(move |index| index * len / count)
 }
 
-fn first_non_finite<T: Real>(array: ArrayView2<'_, T>) -> Option<(usize, usize)> {
-    if array.as_slice_memory_order().is_some_and(all_finite) {
+fn find_dense<T: Value>(
+    array: ArrayView2<'_, T>,
+    is_wrong: impl Fn(f64) -> bool,
+) -> Option<(usize, usize)> {
+    // With no early exit, it vectorises.
+    if !dispatch!(*SIMD, _simd => array.fold(false, |any, value| any | is_wrong(value.widened()))) {
         return None;
     }
-    let found = array.indexed_iter().find(|(_, value)| !value.widen().is_finite());
-    found.map(|(position, _)| position)
+    array.indexed_iter().find(|(_, value)| is_wrong(value.widened())).map(|(position, _)| position)
 }
 
 #[inline]
-fn read_dense<T: Real>(row: ArrayView1<'_, T>, out: &mut [f64]) {
+fn read_dense<T: Value>(row: ArrayView1<'_, T>, out: &mut [f64]) {
     match row.to_slice() {
-        Some(values) => out.iter_mut().zip(values).for_each(|(out, value)| *out = value.widen()),
-        None => out.iter_mut().zip(row).for_each(|(out, value)| *out = value.widen()),
+        Some(values) => out.iter_mut().zip(values).for_each(|(out, value)| *out = value.widened()),
+        None => out.iter_mut().zip(row).for_each(|(out, value)| *out = value.widened()),
     }
 }
 
-fn column_major<T: Real>(part: ArrayView2<'_, T>) -> Mat<f64> {
+fn column_major<T: Value>(part: ArrayView2<'_, T>) -> Mat<f64> {
     if part.strides()[0].abs() > part.strides()[1].abs() {
         return column_major(part.t()).transpose().to_owned();
     }
@@ -247,7 +268,7 @@ fn column_major<T: Real>(part: ArrayView2<'_, T>) -> Mat<f64> {
     matrix
 }
 
-fn select_dense<T: Real>(
+fn select_dense<T: Value>(
     array: ArrayView2<'_, T>,
     rows: impl ExactSizeIterator<Item = usize>,
 ) -> Result<Array2<T>> {

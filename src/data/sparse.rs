@@ -120,8 +120,9 @@ impl CsrMatrix {
         self.columns[entries].iter().copied().zip(values)
     }
 
-    pub(crate) fn first_non_finite(&self) -> Option<(usize, usize)> {
-        let at = self.values.iter().position(|value| !value.is_finite())?;
+    /// The row and column of the first value that `is_wrong`.
+    pub(crate) fn find(&self, is_wrong: impl Fn(f64) -> bool) -> Option<(usize, usize)> {
+        let at = self.values.iter().position(|&value| is_wrong(value))?;
         Some((self.row_starts.partition_point(|&start| start <= at) - 1, self.columns[at]))
     }
 
@@ -151,17 +152,23 @@ impl CsrMatrix {
         Ok(means)
     }
 
-    /// ‖a − b‖² between one of these rows and one of `other`'s, from their differences.
-    pub(crate) fn squared_distance(&self, row: usize, other: &Self, other_row: usize) -> f64 {
+    /// Σ term(a, b) between one of these rows and one of `other`'s.
+    pub(crate) fn distance(
+        &self,
+        row: usize,
+        other: &Self,
+        other_row: usize,
+        term: impl Fn(f64, f64) -> f64,
+    ) -> f64 {
         let mut rest = other.row(other_row).peekable();
         let mut sum = 0.0;
         for (column, value) in self.row(row) {
             while let Some((_, alone)) = rest.next_if(|&(earlier, _)| earlier < column) {
-                sum += alone * alone;
+                sum += term(0.0, alone);
             }
             let partner = rest.next_if(|&(same, _)| same == column);
-            sum += (value - partner.map_or(0.0, |(_, value)| value)).powi(2);
+            sum += term(value, partner.map_or(0.0, |(_, value)| value));
         }
-        sum + rest.map(|(_, alone)| alone * alone).sum::<f64>()
+        sum + rest.map(|(_, alone)| term(0.0, alone)).sum::<f64>()
     }
 }

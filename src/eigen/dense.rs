@@ -1,6 +1,6 @@
 //! Eigenpairs of a matrix that is held whole.
 
-use super::operator::{Eigenpairs, Operator};
+use super::operator::{Eigenpairs, Operator, positive_sum};
 use super::request::Components;
 use crate::accuracy::Scale;
 use crate::error::Result;
@@ -18,8 +18,10 @@ pub fn solve(
     let count = |spectrum: &[f64]| wanted.count_of_all(spectrum, scale).min(spectrum.len());
     let (spectrum, vectors) = symmetric_eigen(context, matrix, count)?;
     let mut pairs = Eigenpairs::new(&spectrum, vectors, None);
-    if wanted == Components::All {
-        pairs.lowest = spectrum[spectrum.len() - 1];
+    match wanted {
+        Components::All => pairs.lowest = spectrum[spectrum.len() - 1],
+        Components::VarianceShare(_) => pairs.positive_sum = positive_sum(&spectrum),
+        Components::Count(_) => {}
     }
     Ok(pairs)
 }

@@ -13,6 +13,6 @@ mod subspace;
 #[cfg(test)]
 mod tests;
 
-pub use operator::{Eigenpairs, Operator, Outcome, Stop};
+pub use operator::{Eigenpairs, Operator, Outcome, Stop, positive_sum};
 pub use orthogonal::extend_basis;
 pub use request::{Components, Request};

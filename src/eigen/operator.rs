@@ -42,6 +42,8 @@ pub struct Eigenpairs {
     pub lowest: f64,
     /// The largest magnitude of any eigenvalue, as far as the solver saw.
     pub radius: f64,
+    /// The sum of the positive eigenvalues that the request covers.
+    pub positive_sum: f64,
     /// A bound on the part of each residual that the products do not show.
     pub error: f64,
 }
@@ -52,7 +54,15 @@ impl Eigenpairs {
         let (values, radius) = (spectrum[..vectors.ncols()].to_vec(), radius(spectrum));
         let lowest = values.last().copied().unwrap_or(0.0);
         let error = linalg::residual_bound(vectors.nrows(), radius);
-        Self { values, vectors, products, lowest, radius, error }
+        Self {
+            positive_sum: positive_sum(&values),
+            values,
+            vectors,
+            products,
+            lowest,
+            radius,
+            error,
+        }
     }
 
     /// A bound on the largest ‖A·v − λv‖/λ of the positive λ, beside this much rounding `noise`.
@@ -72,4 +82,8 @@ impl Eigenpairs {
             .map(residual)
             .fold(0.0, f64::max)
     }
+}
+
+pub fn positive_sum(values: &[f64]) -> f64 {
+    values.iter().map(|value| value.max(0.0)).sum()
 }

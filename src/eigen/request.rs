@@ -39,7 +39,10 @@ impl Components {
         match self {
             Self::Count(count) => count,
             Self::All => positive,
-            Self::VarianceShare(_) => self.count(spectrum, scale).unwrap_or(positive.max(1)),
+            Self::VarianceShare(_) => {
+                let trace = scale.trace.max(spectrum[..positive].iter().sum());
+                self.count(spectrum, Scale { trace, ..scale }).unwrap_or(positive.max(1))
+            }
         }
     }
 }

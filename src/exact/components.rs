@@ -1,13 +1,16 @@
 //! From eigenpairs to components: null and negative ones, signs, and the training scores.
 
 use super::solve::Solution;
-use crate::accuracy::{Precision, SINGLE_SHARE, Scale, inverse_root, sign, zero_null_values};
+use crate::accuracy::{
+    DOUBLE_SHARE, Precision, SINGLE_SHARE, Scale, inverse_root, sign, zero_null_values,
+};
+use crate::data::Weights;
 use crate::eigen::{Components, Eigenpairs};
 use crate::error::{Error, Result};
 use crate::estimator::{Fitted, Settings};
 use crate::gram::Centring;
 use crate::kernel::Spectrum;
-use crate::linalg::{self, Mat, as_column, centre_columns};
+use crate::linalg::{self, Mat};
 use crate::model::{Expansion, Model};
 use crate::report::{Report, Warning};
 use crate::source::Source;
@@ -16,10 +19,16 @@ use crate::source::Source;
 /// negative one is an error.
 const CLEARLY_NEGATIVE: [f64; 2] = [1e-5, 5e-3];
 
+/// A lighter row has too few digits in the eigenvectors to give its scores, or a sign.
+fn is_heavy(weights: &Weights, row: usize) -> bool {
+    weights.of(row) > DOUBLE_SHARE * weights.total
+}
+
 pub fn components(
     settings: &Settings,
     removes_null: bool,
     source: &Source<'_>,
+    weights: &Weights,
     solution: Solution,
     is_single: bool,
 ) -> Result<Fitted> {
@@ -32,7 +41,8 @@ pub fn components(
     if is_single && spectrum == Spectrum::Claimed {
         centring.scale.epsilon = f32::EPSILON.into();
     }
-    let (trace, null_bound) = (centring.scale.trace, null_bound(source, &pairs, &centring));
+    let (trace, null_bound) =
+        (centring.scale.trace, null_bound(source, weights, &pairs, &centring));
     if is_single && largest > f64::from(f32::MAX) {
         return Err(Error::Computation(
             "the eigenvalues overflow float32; standardise the data or pass float64".into(),
@@ -46,13 +56,9 @@ pub fn components(
     {
         return Err(Error::distance_matrix());
     }
-    if matches!(settings.components, Components::VarianceShare(_)) && trace < -null_bound {
-        let reason = "this kernel's centred matrix has a negative trace, so it has no variance to share; give a count";
-        return Err(Error::parameter("n_components", reason));
-    }
     zero_null_values(&mut pairs.values, null_bound);
 
-    let mut warnings = Vec::from_iter(scale_warning(settings, source, &centring));
+    let mut warnings = Vec::from_iter(scale_warning(settings, source, weights, &centring));
     match spectrum {
         Spectrum::Claimed if pairs.lowest < -tolerated => {
             return Err(Error::InvalidInput(format!(
@@ -62,6 +68,7 @@ pub fn components(
             )));
         }
         Spectrum::Claimed => pairs.values.iter_mut().for_each(|value| *value = value.max(0.0)),
+        Spectrum::Distances => {}
         Spectrum::Semidefinite | Spectrum::Indefinite => {
             warnings.extend(
                 (pairs.lowest < -null_bound).then_some(Warning::NegativeEigenvalue(pairs.lowest)),
@@ -78,16 +85,19 @@ pub fn components(
         passes,
         residual: pairs.residual(noise),
     };
-    let eigenvalues = pairs.values.clone();
-    let (vectors, scores) = signed_vectors_and_scores(pairs)?;
+    let (eigenvalues, positive_sum) = (pairs.values.clone(), pairs.positive_sum);
+    let (vectors, scores) = signed_vectors_and_scores(pairs, weights)?;
     let expansion = Expansion::Eigenvectors { vectors, row_means: centring.row_means };
-    let model = Model::new(source.to_static()?, expansion, eigenvalues, trace, n, is_single);
-    Ok(Fitted { model, scores: Some(scores), warnings, report })
+    let mut model = Model::new(source.to_static()?, expansion, eigenvalues, trace, n, is_single);
+    (model.weights, model.positive_sum) = (weights.clone(), positive_sum.max(model.positive_sum));
+    let are_resolved = (0..n).all(|row| is_heavy(weights, row));
+    Ok(Fitted { model, scores: are_resolved.then_some(scores), warnings, report })
 }
 
 /// The magnitude up to which an eigenvalue is zero.
 fn null_bound(
     source: &Source<'_>,
+    weights: &Weights,
     pairs: &Eigenpairs,
     Centring { row_means, scale }: &Centring,
 ) -> f64 {
@@ -96,21 +106,27 @@ fn null_bound(
         // Zeroing more would break the accuracy that float32 input is promised.
         bound = bound.min(SINGLE_SHARE / 2.0 * pairs.radius);
     }
-    if let Source::Rows(kernel, rows) = source
+    if let Source::Rows(kernel, _) = source
         && !kernel.function.primitive.is_distance()
     {
         // Which components are null must not depend on whether the tiles had an offset.
-        let removed = as_column(row_means).sum() + kernel.offset() * rows.len() as f64;
+        let removed = weights.sum(row_means) + kernel.offset() * weights.total;
         bound = bound.max(Scale { epsilon: f64::EPSILON, removed, ..*scale }.noise(0.0));
     }
     bound
 }
 
-fn scale_warning(settings: &Settings, source: &Source<'_>, centring: &Centring) -> Option<Warning> {
+fn scale_warning(
+    settings: &Settings,
+    source: &Source<'_>,
+    weights: &Weights,
+    centring: &Centring,
+) -> Option<Warning> {
     let Source::Rows(kernel, rows) = source else {
         return None;
     };
-    kernel.function.map.gamma()?;
+    // Uneven weights hide how many neighbours a row has.
+    kernel.function.map.gamma().filter(|_| weights.each.is_none())?;
     // The median, since duplicates would raise the mean.
     let median =
         *centring.row_means.clone().select_nth_unstable_by(rows.len() / 2, f64::total_cmp).1;
@@ -124,17 +140,32 @@ fn scale_warning(settings: &Settings, source: &Source<'_>, centring: &Centring) 
 }
 
 /// The scores are Kc·v/√λ, as `transform` has them. An iterative solver's λ·v is not as close.
-fn signed_vectors_and_scores(mut pairs: Eigenpairs) -> Result<(ndarray::Array2<f64>, Mat<f64>)> {
+/// Without their weights, the vectors have the entries that copies of the rows would have.
+fn signed_vectors_and_scores(
+    mut pairs: Eigenpairs,
+    weights: &Weights,
+) -> Result<(ndarray::Array2<f64>, Mat<f64>)> {
+    weights.scale_rows(pairs.vectors.as_mut(), -0.5);
+    if let Some(products) = &mut pairs.products {
+        weights.scale_rows(products.as_mut(), -0.5);
+    }
     let mut factors = Vec::new();
     for (j, &value) in pairs.values.iter().enumerate() {
-        let sign = sign(pairs.vectors.col_as_slice(j));
+        let entries = pairs.vectors.col_as_slice(j);
+        let heavy = weights.each.as_ref().map(|_| {
+            (0..entries.len())
+                .filter(|&row| is_heavy(weights, row))
+                .map(|row| entries[row])
+                .collect::<Vec<_>>()
+        });
+        let sign = sign(heavy.as_deref().unwrap_or(entries));
         linalg::scale(pairs.vectors.col_as_slice_mut(j), sign);
         factors.push(inverse_root(value) * if pairs.products.is_some() { sign } else { value });
     }
     let vectors = linalg::to_array(pairs.vectors.as_ref())?;
     let mut scores = pairs.products.unwrap_or(pairs.vectors);
     scores.truncate(vectors.nrows(), factors.len());
-    centre_columns(scores.as_mut());
+    weights.centre(scores.as_mut());
     for (j, factor) in factors.into_iter().enumerate() {
         // Adding 0 turns a null column's −0 into 0.
         scores.col_as_slice_mut(j).iter_mut().for_each(|score| *score = *score * factor + 0.0);

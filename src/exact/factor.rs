@@ -4,7 +4,7 @@
 //! and steers a Davidson iteration, which needs a fraction of Lanczos's passes.
 
 use crate::accuracy::{AGREEMENT_SHARE, DOUBLE_SHARE, NULL_SHARE, RESOLVED_SHARE, Scale};
-use crate::data::Rows;
+use crate::data::{Rows, Weights};
 use crate::eigen::davidson::Approximation;
 use crate::eigen::{Components, Eigenpairs};
 use crate::error::Result;
@@ -34,24 +34,26 @@ impl Factor {
         job: &Job,
         packed: &PackedRows<f64>,
         rows: &Rows<'_>,
+        weights: &Weights,
         capacity: usize,
         seed: u64,
     ) -> Result<Option<Self>> {
         let mut cholesky = PivotedCholesky::new(context, packed, rows, capacity, seed)?;
         context.begin("low-rank factor", capacity);
-        let trace = cholesky.trace();
+        let trace = cholesky.trace(weights);
         let mut is_growing = cholesky.grow(context)?;
-        while is_growing && cholesky.rank() < job.factor_rank((trace / cholesky.error().0).log10())
+        while is_growing
+            && cholesky.rank() < job.factor_rank((trace / cholesky.error(weights).0).log10())
         {
             is_growing = cholesky.grow(context)?;
         }
-        let (rank, remainder) = (cholesky.rank(), cholesky.error());
+        let (rank, remainder) = (cholesky.rank(), cholesky.error(weights));
         let can_start = job.starts_from_factor() && rank >= job.least_rank();
         if rank == 0 || remainder.0 > DOUBLE_SHARE * trace && !can_start {
             return Ok(None);
         }
         let mut columns = cholesky.into_factor();
-        let explicit = Explicit::of_factor(context, &mut columns, rank)?;
+        let explicit = Explicit::of_factor(context, &mut columns, rank, weights)?;
         Ok(Some(Self { columns, explicit, remainder, trace, offset: packed.kernel.offset() }))
     }
 
@@ -81,7 +83,7 @@ impl Factor {
         let (first, last) = (values[0], count.map_or(0.0, |count| values[count - 1].max(0.0)));
         let resolved = values.iter().rfind(|&&value| value >= last.max(RESOLVED_SHARE * first));
         let score_error = (trace / resolved.unwrap_or(&first)).sqrt() * largest.sqrt();
-        let typical_score = (first / self.explicit.moments.count as f64).sqrt();
+        let typical_score = (first / self.explicit.moments.weight).sqrt();
         if !(trace <= DOUBLE_SHARE * last + NULL_SHARE * first
             && score_error <= AGREEMENT_SHARE * typical_score)
         {

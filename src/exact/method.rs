@@ -5,9 +5,11 @@ use ndarray::Array2;
 use super::components::components;
 use super::settings::Exact;
 use super::solve::solve;
-use crate::data::Rows;
+use crate::data::{Rows, Weights};
 use crate::error::{Error, Result};
 use crate::estimator::{Estimator, Fitted, Method, Settings};
+use crate::kernel::KernelType;
+use crate::linalg::Mat;
 use crate::model::{Expansion, LearnedInverse, Model};
 use crate::parallel::Context;
 use crate::plan::EigenSolver;
@@ -64,12 +66,14 @@ impl KernelPCA {
     }
 
     /// The unit eigenvectors of the centred kernel matrix, as `n_samples` x `n_components`.
+    /// With weights, each has Σ w·v² = 1.
     pub fn get_eigenvectors(&self) -> Option<&Array2<f64>> {
         self.model().ok()?.eigenvectors()
     }
 }
 
 impl Method for Exact {
+    type Kernel = KernelType;
     const NAME: &'static str = "KernelPCA";
 
     fn validate(&self, _: &Settings) -> Result<()> {
@@ -85,18 +89,43 @@ impl Method for Exact {
         matches!(model.expansion, Expansion::Eigenvectors { .. })
     }
 
-    fn fit(&self, context: &Context, settings: &Settings, rows: &Rows<'_>) -> Result<Fitted> {
-        let source = Source::new(context, settings.kernel, rows)?;
+    fn fit(
+        &self,
+        context: &Context,
+        settings: &Settings,
+        rows: &Rows<'_>,
+        weights: &Weights,
+    ) -> Result<Fitted> {
+        let source = Source::new(context, settings.kernel, rows, weights)?;
         let learns = settings.inverse_alpha.zip(source.kind().function());
         if let Some((_, function)) = learns {
             LearnedInverse::require_memory(function, rows)?;
         }
-        let solution = solve(context, settings, self, &source, rows)?;
-        let mut fitted =
-            components(settings, self.remove_zero_eig, &source, solution, rows.is_single())?;
-        if let (Some((alpha, function)), Some(scores)) = (learns, &fitted.scores) {
-            fitted.model.learned =
-                Some(LearnedInverse::fit(context, function, alpha, scores.as_ref(), rows)?);
+        let solution = solve(context, settings, self, &source, rows, weights)?;
+        let mut fitted = components(
+            settings,
+            self.remove_zero_eig,
+            &source,
+            weights,
+            solution,
+            rows.is_single(),
+        )?;
+        if let Some((alpha, function)) = learns {
+            let scores = if let Some(scores) = fitted.scores.take() {
+                scores
+            } else {
+                let scores = fitted.model.transform(context, rows)?;
+                Mat::from_fn(scores.nrows(), scores.ncols(), |i, j| scores[(i, j)])
+            };
+            fitted.model.learned = Some(LearnedInverse::fit(
+                context,
+                function,
+                alpha,
+                scores.as_ref(),
+                rows,
+                weights,
+            )?);
+            fitted.scores = Some(scores);
         }
         Ok(fitted)
     }

@@ -3,9 +3,11 @@
 mod components;
 mod factor;
 mod method;
+mod ordination;
 mod settings;
 mod solve;
 mod store;
 
 pub use method::KernelPCA;
+pub use ordination::{Metric, Ordination, PCoA};
 pub use settings::Exact;

@@ -2,6 +2,7 @@
 
 use crate::accuracy::Precision;
 use crate::data::Rows;
+use crate::eigen::Components;
 use crate::error::Result;
 use crate::estimator::Settings;
 use crate::kernel::Spectrum;
@@ -56,6 +57,9 @@ impl Exact {
             cost,
             linear,
             can_factor: source.kind().spectrum() == Spectrum::Semidefinite,
+            // A share is then one of the positive eigenvalues' sum.
+            needs_spectrum: source.kind().spectrum() != Spectrum::Semidefinite
+                && matches!(settings.components, Components::VarianceShare(_)),
             is_single: input.is_single(),
             threads: context.threads_for(f64::INFINITY),
             copy_bytes,

@@ -7,12 +7,12 @@ use super::factor::Factor;
 use super::settings::Exact;
 use super::store::Store;
 use crate::accuracy::{Precision, has_clear_sign};
-use crate::data::Rows;
+use crate::data::{Rows, Weights};
 use crate::eigen::{Eigenpairs, Outcome, Request, Stop, davidson, dense, lanczos, power};
 use crate::error::{Error, Result};
 use crate::estimator::Settings;
 use crate::features::Explicit;
-use crate::gram::{self, Centred, Centring, KernelProduct, Precomputed, TileSource};
+use crate::gram::{self, Centred, Centring, KernelProduct, Precomputed, Square, TileSource};
 use crate::linalg::Mat;
 use crate::memory;
 use crate::parallel::Context;
@@ -44,10 +44,16 @@ pub fn solve<'a>(
     method: &Exact,
     source: &'a Source<'a>,
     input: &'a Rows<'a>,
+    weights: &'a Weights,
 ) -> Result<Solution> {
     let job = method.job(context, settings, source, input)?;
     let is_matrix = matches!(source, Source::Matrix(..));
-    let matrix = is_matrix.then(|| Precomputed::new(context, input).map(Arc::new)).transpose()?;
+    let matrix = is_matrix
+        .then(|| {
+            Precomputed::new(context, source.kind(), Square::new(source.kind(), input)?)
+                .map(Arc::new)
+        })
+        .transpose()?;
     let mut single = Store::new(context, source, matrix.clone());
     let mut double = Store::new(context, source, matrix.clone());
     let mut run = Run {
@@ -56,6 +62,7 @@ pub fn solve<'a>(
         job,
         seed: settings.seed,
         source,
+        weights,
         factor: None,
         guess: None,
         passes: 0,
@@ -63,13 +70,13 @@ pub fn solve<'a>(
     let mut steps = VecDeque::from(job.plan());
     while let Some(step) = steps.pop_front() {
         match run.attempt(step, &mut single, &mut double)? {
-            Attempt::Solved(rough) if !is_accurate(&rough) => {
+            Attempt::Solved(rough) if !is_accurate(&rough, weights) => {
                 run.guess = Some(rough.pairs.vectors);
                 steps.retain(|step| step.precision == Precision::Double);
             }
             Attempt::Solved(mut solution) => {
                 if let Some(matrix) = matrix {
-                    solution.centring = matrix.centring(solution.centring)?;
+                    solution.centring = matrix.centring(solution.centring, weights)?;
                 }
                 return Ok(solution);
             }
@@ -84,8 +91,12 @@ pub fn solve<'a>(
 }
 
 /// Whether the arithmetic was fine enough.
-fn is_accurate(Solution { pairs, centring, .. }: &Solution) -> bool {
-    let has_sign = |j| has_clear_sign(&pairs.values, j, pairs.vectors.col_as_slice(j));
+fn is_accurate(Solution { pairs, centring, .. }: &Solution, weights: &Weights) -> bool {
+    let has_sign = |j| {
+        let mut entries = pairs.vectors.subcols(j, 1).to_owned();
+        weights.scale_rows(entries.as_mut(), -0.5);
+        has_clear_sign(&pairs.values, j, entries.col_as_slice(0))
+    };
     !centring.scale.is_single()
         || centring.scale.resolves(&pairs.values, pairs.radius)
             && (0..pairs.values.len()).all(has_sign)
@@ -98,6 +109,7 @@ struct Run<'a> {
     job: Job,
     seed: u64,
     source: &'a Source<'a>,
+    weights: &'a Weights,
     factor: Option<Factor>,
     /// The best vectors so far.
     guess: Option<Mat<f64>>,
@@ -128,7 +140,13 @@ impl Run<'_> {
                 let (kernel, rows) = self.source.rows("a covariance needs rows")?;
                 Ok(self.solved(
                     step,
-                    Explicit::solve_rows(self.context, kernel, rows, self.job.wanted)?,
+                    Explicit::solve_rows(
+                        self.context,
+                        kernel,
+                        rows,
+                        self.weights,
+                        self.job.wanted,
+                    )?,
                 ))
             }
             (Route::Dense, _) => self.decompose(step, double),
@@ -178,7 +196,7 @@ impl Run<'_> {
         drop(tiles);
         store.clear();
         self.passes += 1;
-        let centring = Centring::apply(context, &mut matrix, n)?;
+        let centring = Centring::apply(context, &mut matrix, n, self.weights)?;
         context.begin("dense eigensolver", 1);
         let pairs = dense::solve(context, matrix.first_mut(n), self.job.wanted, centring.scale)?;
         Ok(self.solved(step, (pairs, centring)))
@@ -196,7 +214,7 @@ impl Run<'_> {
         };
         let rows = store.packed()?.filter(|_| step.route.is_on_rows());
         let product = rows.as_deref().map_or(&*tiles as &dyn KernelProduct, |rows| rows);
-        let mut operator = Centred::new(product, tiles.diagonal(context)?);
+        let mut operator = Centred::new(product, tiles.diagonal(context)?, self.weights);
         let request = self.request(job.max_pairs(step));
         let outcome = if matches!(step.route, Route::Power | Route::PowerOnRows) {
             power::solve(context, &mut operator, &request)?
@@ -221,7 +239,8 @@ impl Run<'_> {
         }
         let (_, rows) = self.source.rows("a factor needs rows")?;
         let packed = store.packed()?.expect("float64 suits any rows");
-        self.factor = Factor::grow(self.context, job, &packed, rows, capacity, self.seed)?;
+        self.factor =
+            Factor::grow(self.context, job, &packed, rows, self.weights, capacity, self.seed)?;
         let exact = self.factor.as_ref().map(|factor| factor.solve(self.context, job.wanted));
         Ok(exact.transpose()?.flatten().map_or(Attempt::Declined, |found| self.solved(step, found)))
     }
@@ -263,11 +282,15 @@ impl Run<'_> {
         };
         let mut rough = rough
             .as_deref()
-            .map(|tiles| Ok::<_, Error>(Centred::new(tiles, tiles.diagonal(context)?)))
+            .map(|tiles| {
+                Ok::<_, Error>(Centred::new(tiles, tiles.diagonal(context)?, self.weights))
+            })
             .transpose()?;
         let fine = fine
             .as_deref()
-            .map(|tiles| Ok::<_, Error>(Centred::new(tiles, tiles.diagonal(context)?)))
+            .map(|tiles| {
+                Ok::<_, Error>(Centred::new(tiles, tiles.diagonal(context)?, self.weights))
+            })
             .transpose()?;
         let mut operator = fine.or_else(|| rough.take()).expect("one precision suits the rows");
         let (request, guess) = (self.request(count), factor.approximation(count, start.block));

@@ -5,7 +5,7 @@
 
 use fastrand::Rng;
 
-use crate::data::Rows;
+use crate::data::{Rows, Weights};
 use crate::error::Result;
 use crate::kernel::{PackedRows, PreparedKernel};
 use crate::linalg::{
@@ -77,15 +77,17 @@ impl<'a> PivotedCholesky<'a> {
         self.factor
     }
 
-    pub fn trace(&self) -> f64 {
-        self.diagonal.iter().sum()
+    pub fn trace(&self, weights: &Weights) -> f64 {
+        weights.sum(&self.diagonal)
     }
 
-    /// The sum and the largest of the remainders, counting their rounding errors.
-    pub fn error(&self) -> (f64, f64) {
+    /// The weighted sum and the largest of the remainders, counting their rounding errors.
+    pub fn error(&self, weights: &Weights) -> (f64, f64) {
         let errors = self.remainders.iter().zip(&self.diagonal);
         let errors = errors.map(|(remainder, whole)| remainder.abs() + 2.0 * f64::EPSILON * whole);
-        errors.fold((0.0, 0.0), |(sum, largest), error| (sum + error, error.max(largest)))
+        errors.enumerate().fold((0.0, 0.0), |(sum, largest), (row, error)| {
+            (sum + weights.of(row) * error, error.max(largest))
+        })
     }
 
     /// Adds a block of columns. False once the factor is full, or exact to rounding.

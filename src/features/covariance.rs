@@ -1,7 +1,7 @@
 //! A linear kernel's rows as its features. They are read a batch at a time, and never copied whole.
 
 use super::moments::Moments;
-use crate::data::Rows;
+use crate::data::{Rows, Weights};
 use crate::error::Result;
 use crate::kernel::{Batch, PreparedKernel};
 use crate::linalg::{self, Mat, MatMut, MatRef, add_scaled, add_scatter, as_column};
@@ -22,13 +22,12 @@ struct Sums {
 }
 
 impl Sums {
-    fn add(&mut self, batch: &Batch) {
-        add_scatter(self.dense.as_mut(), 1.0, batch.dense.transpose());
+    fn add(&mut self, mut batch: Batch, weights: &Weights) {
         let (dense_total, sparse_total) = self.total.split_at_mut(batch.dense.nrows());
-        (0..batch.dense.ncols())
-            .for_each(|row| add_scaled(dense_total, 1.0, batch.dense.col_as_slice(row)));
-        for row in 0..batch.sparse.nrows() {
-            for (at, (feature, value)) in batch.sparse.row(row).enumerate() {
+        for row in 0..batch.dense.ncols() {
+            add_scaled(dense_total, weights.of(row), batch.dense.col_as_slice(row));
+            for (at, (feature, value)) in batch.sparse_row(row).enumerate() {
+                let value = weights.of(row) * value;
                 sparse_total[feature] += value;
                 add_scaled(
                     self.mixed.col_as_slice_mut(feature),
@@ -42,12 +41,21 @@ impl Sums {
                     .skip(at)
                     .for_each(|(later, other)| column[later] += value * other);
             }
+            if weights.each.is_some() {
+                linalg::scale(batch.dense.col_as_slice_mut(row), weights.of(row).sqrt());
+            }
         }
+        add_scatter(self.dense.as_mut(), 1.0, batch.dense.transpose());
     }
 }
 
 /// The moments of the transformed rows, in the input's columns.
-pub fn moments(context: &Context, kernel: &PreparedKernel, rows: &Rows<'_>) -> Result<Moments> {
+pub fn moments(
+    context: &Context,
+    kernel: &PreparedKernel,
+    rows: &Rows<'_>,
+    weights: &Weights,
+) -> Result<Moments> {
     let (input, count, d) = (&kernel.input, rows.len(), rows.width());
     let (dense, sparse) = (input.dense_width(), input.width() - input.dense_width());
     let batches: Vec<_> = pieces(count, BATCH).collect();
@@ -63,7 +71,10 @@ pub fn moments(context: &Context, kernel: &PreparedKernel, rows: &Rows<'_>) -> R
     };
     let flops = count as f64 * kernel.cost(rows)?.scatter;
     let parts = context.fold(flops, batches.len(), start, |sums, index| {
-        sums.add(&input.read(rows, batches[index].clone())?);
+        sums.add(
+            input.read(rows, batches[index].clone())?,
+            &weights.select(batches[index].clone()),
+        );
         context.advance(1);
         Ok(())
     })?;
@@ -79,9 +90,9 @@ pub fn moments(context: &Context, kernel: &PreparedKernel, rows: &Rows<'_>) -> R
                 .for_each(|f| scatter[(f.max(feature), f.min(feature))] += part.mixed[(j, f)]);
         }
     }
-    linalg::scale(&mut mean, 1.0 / count as f64);
-    add_scatter(scatter.as_mut(), -(count as f64), as_column(&mean).transpose());
-    Ok(Moments { count, mean, scatter })
+    linalg::scale(&mut mean, weights.total.recip());
+    add_scatter(scatter.as_mut(), -weights.total, as_column(&mean).transpose());
+    Ok(Moments { count, weight: weights.total, mean, scatter })
 }
 
 /// `out` = the transformed rows, times `vectors` in the input's columns.

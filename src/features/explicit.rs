@@ -5,14 +5,13 @@ use fastrand::Rng;
 
 use super::covariance;
 use super::moments::Moments;
-use crate::data::Rows;
+use crate::data::{Rows, Weights};
 use crate::eigen::{Components, Eigenpairs, extend_basis};
 use crate::error::Result;
 use crate::gram::Centring;
 use crate::kernel::PreparedKernel;
 use crate::linalg::{
-    self, Accum, Columns, Mat, MatMut, MatRef, add_scatter, centre_columns, par_multiply,
-    sum_in_order,
+    self, Accum, Columns, Mat, MatMut, MatRef, add_scatter, par_multiply, sum_in_order,
 };
 use crate::parallel::Context;
 use crate::prices;
@@ -25,12 +24,18 @@ const ORTHOGONAL_SHARE: f64 = 1e-4;
 pub struct Explicit {
     pub moments: Moments,
     pub axes: Eigenpairs,
+    weights: Weights,
 }
 
 impl Explicit {
-    /// Centres the first `width` columns of `factor`, and finds all their axes.
-    pub fn of_factor(context: &Context, factor: &mut Columns, width: usize) -> Result<Self> {
-        let mean = centre_columns(factor.first_mut(width));
+    /// Centres and weighs the first `width` columns of `factor`, and finds all their axes.
+    pub fn of_factor(
+        context: &Context,
+        factor: &mut Columns,
+        width: usize,
+        weights: &Weights,
+    ) -> Result<Self> {
+        let mean = weights.centre_and_scale(factor.first_mut(width));
         let (factor, count) = (factor.first(width), factor.first(0).nrows());
         let strips: Vec<_> = pieces(count, 2 * TILE).collect();
         context.begin("covariance", strips.len());
@@ -41,10 +46,11 @@ impl Explicit {
             context.advance(1);
             Ok(())
         })?;
-        let moments = Moments { count, mean, scatter: sum_in_order(parts) };
+        let moments = Moments { count, weight: weights.total, mean, scatter: sum_in_order(parts) };
         Ok(Self {
             axes: moments.axes(context, Components::Count(width), moments.scale())?,
             moments,
+            weights: weights.clone(),
         })
     }
 
@@ -55,8 +61,10 @@ impl Explicit {
         factor: MatRef<'_, f64>,
         wanted: Components,
     ) -> Result<(Eigenpairs, Centring)> {
-        self.solve(context, wanted, |vectors, out| {
-            par_multiply(context, out, Accum::Replace, 1.0, factor, vectors)
+        self.solve(context, wanted, |vectors, mut out| {
+            par_multiply(context, out.as_mut(), Accum::Replace, 1.0, factor, vectors)?;
+            self.weights.scale_rows(out, -0.5);
+            Ok(())
         })
     }
 
@@ -65,10 +73,15 @@ impl Explicit {
         context: &Context,
         kernel: &PreparedKernel,
         rows: &Rows<'_>,
+        weights: &Weights,
         wanted: Components,
     ) -> Result<(Eigenpairs, Centring)> {
-        let moments = covariance::moments(context, kernel, rows)?;
-        let explicit = Self { axes: moments.axes(context, wanted, moments.scale())?, moments };
+        let moments = covariance::moments(context, kernel, rows, weights)?;
+        let explicit = Self {
+            axes: moments.axes(context, wanted, moments.scale())?,
+            moments,
+            weights: weights.clone(),
+        };
         explicit.solve(context, wanted, |vectors, out| {
             covariance::project(context, kernel, rows, vectors, out)
         })
@@ -92,11 +105,12 @@ impl Explicit {
         });
         let mut vectors = linalg::zeros(*n, count + 1)?;
         multiply(weights.as_ref(), vectors.subcols_mut(0, rank + 1))?;
-        centre_columns(vectors.subcols_mut(0, rank + 1));
+        self.weights.centre(vectors.subcols_mut(0, rank + 1));
         let overall = linalg::dot(mean, mean);
         let row_means = vectors.col_as_slice(rank).iter().map(|offset| offset + overall).collect();
         vectors.col_mut(rank).fill(0.0);
         vectors.truncate(*n, count);
+        self.weights.scale_rows(vectors.as_mut(), 0.5);
 
         let mut known =
             values.iter().take_while(|&&value| value > ORTHOGONAL_SHARE * values[0]).count();

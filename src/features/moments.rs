@@ -1,11 +1,10 @@
 //! The count, mean and scatter of rows of features. Those of two sets merge into their union's.
 
 use crate::accuracy::Scale;
+use crate::data::Weights;
 use crate::eigen::{Components, Eigenpairs, Outcome, Request, dense, lanczos};
 use crate::error::Result;
-use crate::linalg::{
-    self, Mat, MatMut, Reborrow, ReborrowMut, add_scaled, add_scatter, as_column, centre_columns,
-};
+use crate::linalg::{self, Mat, MatMut, Reborrow, ReborrowMut, add_scaled, add_scatter, as_column};
 use crate::parallel::Context;
 use crate::plan::covariance_pace;
 
@@ -15,36 +14,40 @@ const ROUNDING_RESIDUAL: f64 = 1e-13;
 #[derive(Clone, Debug)]
 pub struct Moments {
     pub count: usize,
+    /// The rows' total weight.
+    pub weight: f64,
     pub mean: Vec<f64>,
-    /// The lower triangle of Σ (f − mean)·(f − mean)ᵀ.
+    /// The lower triangle of Σ w·(f − mean)·(f − mean)ᵀ.
     pub scatter: Mat<f64>,
 }
 
 impl Moments {
     pub fn empty(width: usize) -> Self {
-        Self { count: 0, mean: vec![0.0; width], scatter: Mat::zeros(width, width) }
+        Self { count: 0, weight: 0.0, mean: vec![0.0; width], scatter: Mat::zeros(width, width) }
     }
 
     /// Adds rows of features, which it centres in place.
-    pub fn add(&mut self, mut features: MatMut<'_, f64>) {
-        let mean = centre_columns(features.rb_mut());
+    pub fn add(&mut self, mut features: MatMut<'_, f64>, weights: &Weights) {
+        if weights.total == 0.0 {
+            return;
+        }
+        let mean = weights.centre_and_scale(features.rb_mut());
         add_scatter(self.scatter.as_mut(), 1.0, features.rb());
-        self.absorb_mean(features.nrows(), mean);
+        self.absorb_mean(features.nrows(), weights.total, mean);
     }
 
     pub fn merge(&mut self, other: &Self) {
         self.scatter += &other.scatter;
-        self.absorb_mean(other.count, other.mean.clone());
+        self.absorb_mean(other.count, other.weight, other.mean.clone());
     }
 
     /// The scatter between two sets is n₁n₂/(n₁ + n₂) times the outer square of their means' gap.
-    fn absorb_mean(&mut self, count: usize, mut gap: Vec<f64>) {
+    fn absorb_mean(&mut self, count: usize, weight: f64, mut gap: Vec<f64>) {
         add_scaled(&mut gap, -1.0, &self.mean);
-        let total = self.count.saturating_add(count);
-        let share = count as f64 / total.max(1) as f64;
-        add_scatter(self.scatter.as_mut(), self.count as f64 * share, as_column(&gap).transpose());
+        let share = weight / (self.weight + weight).max(f64::MIN_POSITIVE);
+        add_scatter(self.scatter.as_mut(), self.weight * share, as_column(&gap).transpose());
         add_scaled(&mut self.mean, share, &gap);
-        self.count = total;
+        (self.count, self.weight) = (self.count.saturating_add(count), self.weight + weight);
     }
 
     /// The leading eigenpairs of the scatter, by whichever solver is cheaper.
@@ -74,7 +77,7 @@ impl Moments {
 
     /// The scatter has the non-zero eigenvalues of the features' centred kernel matrix.
     pub fn scale(&self) -> Scale {
-        let removed = self.count as f64 * linalg::dot(&self.mean, &self.mean);
+        let removed = self.weight * linalg::dot(&self.mean, &self.mean);
         Scale {
             trace: self.scatter.diagonal().column_vector().sum(),
             epsilon: f64::EPSILON,

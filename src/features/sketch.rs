@@ -5,7 +5,7 @@
 
 use super::cholesky::PivotedCholesky;
 use super::moments::Moments;
-use crate::data::Rows;
+use crate::data::{Rows, Weights};
 use crate::error::Result;
 use crate::kernel::{PackedRows, PreparedKernel};
 use crate::linalg::{
@@ -30,14 +30,17 @@ pub struct Whitening {
 #[derive(Clone, Debug)]
 pub struct Sums {
     pub moments: Moments,
-    /// Σ k(x, x).
+    /// Σ w·k(x, x).
     pub diagonal: f64,
+    /// The weight that counts as one row.
+    pub unit: f64,
 }
 
 impl Sums {
     pub fn merge(&mut self, other: &Self) {
         self.moments.merge(&other.moments);
         self.diagonal += other.diagonal;
+        self.unit = self.unit.min(other.unit);
     }
 
     /// The summed squared distances of the rows from the landmarks' span.
@@ -98,6 +101,7 @@ impl Whitening {
         kernel: &PreparedKernel,
         landmarks: &Rows<'_>,
         rows: &Rows<'_>,
+        weights: &Weights,
     ) -> Result<Sums> {
         let (rank, blocks) = (self.rank(), rows.len().div_ceil(TILE));
         let packed = PackedRows::<f64>::new(
@@ -108,7 +112,7 @@ impl Whitening {
         let flops = rows.len() as f64 * rank as f64 * (packed.cost.entry + 2.0 * rank as f64);
         context.begin("landmark features", blocks);
         let start = || {
-            let sums = Sums { moments: Moments::empty(rank), diagonal: 0.0 };
+            let sums = Sums { moments: Moments::empty(rank), diagonal: 0.0, unit: weights.unit };
             Ok((sums, Buffer::zeros(2 * TILE * rank)?))
         };
         let parts = context.fold(flops, blocks, start, |(sums, scratch), index| {
@@ -121,8 +125,9 @@ impl Whitening {
             let (values, mut features) =
                 (matrix_mut(values, block.len(), rank), matrix_mut(features, block.len(), rank));
             times_lower_transposed(features.rb_mut(), values.rb(), self.inverse.as_ref());
-            sums.moments.add(features);
-            sums.diagonal += kernel.diagonal(context, &block)?.iter().sum::<f64>();
+            let weights = weights.select(tile_range(index, rows.len()));
+            sums.moments.add(features, &weights);
+            sums.diagonal += weights.sum(&kernel.diagonal(context, &block)?);
             context.advance(1);
             Ok(())
         })?;

@@ -1,10 +1,12 @@
-//! Double centring: Kc[i, j] = K[i, j] − meanᵢ − meanⱼ + mean.
+//! Double centring: Kc[i, j] = K[i, j] − meanᵢ − meanⱼ + mean, with weighted means; then
+//! times √(wᵢ·wⱼ). The solvers never see the weights.
 
 use super::product::KernelProduct;
 use crate::accuracy::Scale;
+use crate::data::Weights;
 use crate::eigen::Operator;
 use crate::error::{Error, Result};
-use crate::linalg::{self, Columns, Mat, MatRef, add_scaled, as_column, centre_columns};
+use crate::linalg::{self, Columns, Mat, MatRef, add_scaled};
 use crate::parallel::Context;
 use crate::tuning::{COPY_FLOPS, TILE, pieces, tile_range};
 
@@ -18,10 +20,15 @@ pub struct Centring {
 
 impl Centring {
     /// From the row means and the diagonal of K, whose entries have the precision `epsilon`.
-    pub fn new(row_means: Vec<f64>, diagonal: &[f64], epsilon: f64) -> Result<Self> {
-        let (n, trace) = (row_means.len() as f64, as_column(diagonal).sum());
-        let sum = as_column(&row_means).sum();
-        let spread: Vec<f64> = row_means.iter().map(|mean| mean - sum / n).collect();
+    pub fn new(
+        row_means: Vec<f64>,
+        diagonal: &[f64],
+        weights: &Weights,
+        epsilon: f64,
+    ) -> Result<Self> {
+        let (n, trace, sum) = (weights.total, weights.sum(diagonal), weights.sum(&row_means));
+        let mut spread = row_means.clone();
+        weights.centre_and_scale(linalg::matrix_mut(&mut spread, row_means.len(), 1));
         // ‖K‖² = ‖Kc‖² + 2n·‖means − their mean‖² + (n·their mean)².
         let removed = sum.hypot((2.0 * n).sqrt() * linalg::norm(&spread));
         if !(sum + trace + removed).is_finite() {
@@ -31,27 +38,37 @@ impl Centring {
     }
 
     /// Turns the lower triangle of K into that of Kc.
-    pub fn apply(context: &Context, matrix: &mut Columns, n: usize) -> Result<Self> {
+    pub fn apply(
+        context: &Context,
+        matrix: &mut Columns,
+        n: usize,
+        weights: &Weights,
+    ) -> Result<Self> {
         let (flops, lower) = ((n * n) as f64 * COPY_FLOPS / 2.0, matrix.first(n));
+        let each: Vec<f64> = (0..n).map(|i| weights.of(i)).collect();
         // One partial sum for each strip keeps the rounding of the means near ε.
         let parts = context.map(flops, pieces(n, TILE), |strip| {
             let mut sums = vec![0.0; n];
             for j in strip {
-                add_scaled(&mut sums[j + 1..], 1.0, &linalg::column(lower, j)[j + 1..]);
-                sums[j] += lower.get(j.., j).sum();
+                let column = linalg::column(lower, j);
+                add_scaled(&mut sums[j + 1..], each[j], &column[j + 1..]);
+                sums[j] += linalg::dot(&column[j..], &each[j..]);
             }
             Ok(sums)
         })?;
-        let means = (0..n).map(|i| parts.iter().map(|sums| sums[i]).sum::<f64>() / n as f64);
+        let means = (0..n).map(|i| parts.iter().map(|sums| sums[i]).sum::<f64>() / weights.total);
         let diagonal: Vec<f64> = (0..n).map(|i| lower[(i, i)]).collect();
-        let centring = Self::new(means.collect(), &diagonal, f64::EPSILON)?;
-        let half_mean = as_column(&centring.row_means).sum() / (2 * n) as f64;
+        let centring = Self::new(means.collect(), &diagonal, weights, f64::EPSILON)?;
+        let half_mean = weights.sum(&centring.row_means) / (2.0 * weights.total);
+        let roots: Vec<f64> = each.iter().map(|weight| weight.sqrt()).collect();
         let shifts: Vec<f64> = centring.row_means.iter().map(|mean| mean - half_mean).collect();
         let strips = matrix.values_mut().chunks_mut(n * TILE).enumerate();
         context.for_each(flops, strips, |(index, strip)| {
             for (j, column) in tile_range(index, n).zip(strip.chunks_exact_mut(n)) {
-                for (value, shift) in column[j..].iter_mut().zip(&shifts[j..]) {
-                    *value -= shift + shifts[j];
+                for ((value, shift), root) in
+                    column[j..].iter_mut().zip(&shifts[j..]).zip(&roots[j..])
+                {
+                    *value = (*value - (shift + shifts[j])) * (root * roots[j]);
                 }
             }
             Ok(())
@@ -64,13 +81,14 @@ impl Centring {
 pub struct Centred<'a> {
     kernel: &'a dyn KernelProduct,
     diagonal: Vec<f64>,
+    weights: &'a Weights,
     pub centring: Centring,
     pub passes: usize,
 }
 
 impl<'a> Centred<'a> {
-    pub fn new(kernel: &'a dyn KernelProduct, diagonal: Vec<f64>) -> Self {
-        Self { kernel, diagonal, centring: Centring::default(), passes: 0 }
+    pub fn new(kernel: &'a dyn KernelProduct, diagonal: Vec<f64>, weights: &'a Weights) -> Self {
+        Self { kernel, diagonal, weights, centring: Centring::default(), passes: 0 }
     }
 }
 
@@ -83,17 +101,20 @@ impl Operator for Centred<'_> {
         let (n, width) = vectors.shape();
         let mut centred = linalg::zeros(n, width + usize::from(self.passes == 0))?;
         centred.subcols_mut(0, width).copy_from(vectors);
-        centre_columns(centred.subcols_mut(0, width));
-        // A column of ones gives the row sums.
-        centred.get_mut(.., width..).fill(1.0);
+        self.weights.transposed_centre_and_scale(centred.subcols_mut(0, width));
+        if self.passes == 0 {
+            // One more column gives the row means.
+            self.weights.write_shares(centred.col_as_slice_mut(width));
+        }
         let mut products = self.kernel.multiply(context, centred.as_ref())?;
         if self.passes == 0 {
-            let means = products.col_as_slice(width).iter().map(|sum| sum / n as f64).collect();
-            self.centring = Centring::new(means, &self.diagonal, self.kernel.epsilon())?;
+            let means = products.col_as_slice(width).to_vec();
+            self.centring =
+                Centring::new(means, &self.diagonal, self.weights, self.kernel.epsilon())?;
             products.truncate(n, width);
         }
         self.passes += 1;
-        centre_columns(products.as_mut());
+        self.weights.centre_and_scale(products.as_mut());
         if linalg::is_finite(products.as_ref()) { Ok(products) } else { Err(Error::overflow()) }
     }
 

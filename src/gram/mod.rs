@@ -3,11 +3,13 @@
 mod centring;
 mod precomputed;
 mod product;
+mod square;
 mod tiled;
 mod triangle;
 
 pub use centring::{Centred, Centring};
 pub use precomputed::Precomputed;
 pub use product::{KernelProduct, TileSource};
+pub use square::Square;
 pub use tiled::Tiled;
 pub use triangle::lower_triangle;

@@ -6,15 +6,14 @@
 
 use std::ops::Range;
 
+use fearless_simd::dispatch;
+
 use crate::data::{CsrMatrix, Rows, spread_out};
 use crate::error::{Error, Result};
 use crate::linalg::{self, Accum, Mat, MatRef, add_scaled, column, multiply};
 use crate::memory;
 use crate::real::all_finite;
-
-/// A column of sparse rows that is fuller than this goes through the dense product: the point
-/// where share² times the price of a scattered term reaches the dense product's 2 flops.
-const DENSE_COLUMN_SHARE: f64 = 0.25;
+use crate::simd::SIMD;
 
 /// Rows that decide the layout and the shift. Any point inside the data would do as the shift.
 const SAMPLE_ROWS: usize = 251;
@@ -30,6 +29,10 @@ const SINGLE_TERMS: usize = 800;
 pub enum Scaling {
     AsGiven,
     UnitLength,
+    /// 1 wherever it is not 0.
+    Presence,
+    /// −½·x², which turns distances into a kernel.
+    HalfSquare,
 }
 
 #[derive(Clone, Debug)]
@@ -48,10 +51,20 @@ pub struct Batch {
     pub dense: Mat<f64>,
     /// It has no rows if there is no sparse part.
     pub sparse: CsrMatrix,
-    pub squared_norms: Vec<f64>,
+    /// The squared norms of the dense part.
+    pub dense_norms: Vec<f64>,
 }
 
 impl Batch {
+    pub fn sparse_row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
+        (row < self.sparse.nrows()).then(|| self.sparse.row(row)).into_iter().flatten()
+    }
+
+    pub fn squared_norms(&self) -> Vec<f64> {
+        let rest = |row| self.sparse_row(row).map(|(_, value)| value * value).sum::<f64>();
+        self.dense_norms.iter().enumerate().map(|(row, norm)| norm + rest(row)).collect()
+    }
+
     /// rows·axesᵀ, where each row of `axes` is a vector in the transformed coordinates.
     pub fn project(&self, axes: MatRef<'_, f64>) -> Mat<f64> {
         let (dense_axes, sparse_axes) = axes.split_at_col(self.dense.nrows());
@@ -67,17 +80,18 @@ impl Batch {
 }
 
 impl InputTransform {
-    /// The layout that suits `rows`, with no shift.
-    pub fn new(rows: &Rows<'_>, scaling: Scaling) -> Result<Self> {
-        let dense_columns = rows.is_sparse().then(|| well_filled_columns(rows)).transpose()?;
+    /// The layout that suits `rows`, with no shift. Columns fuller than `dense_share` are dense.
+    pub fn new(rows: &Rows<'_>, scaling: Scaling, dense_share: f64) -> Result<Self> {
+        let dense_columns =
+            rows.is_sparse().then(|| well_filled_columns(rows, dense_share)).transpose()?;
         let dense_columns = dense_columns.filter(|columns| columns.len() < rows.width());
         let dense_width = dense_columns.as_ref().map_or(rows.width(), Vec::len);
         Ok(Self { n_features: rows.width(), dense_columns, shift: vec![0.0; dense_width], scaling })
     }
 
     /// All columns dense, with this shift.
-    pub fn shifted_by(shift: Vec<f64>) -> Self {
-        Self { n_features: shift.len(), dense_columns: None, shift, scaling: Scaling::AsGiven }
+    pub fn shifted_by(shift: Vec<f64>, scaling: Scaling) -> Self {
+        Self { n_features: shift.len(), dense_columns: None, shift, scaling }
     }
 
     pub fn room_for_sparse_part(&self, rows: &Rows<'_>, range: Range<usize>) -> Result<CsrMatrix> {
@@ -90,19 +104,34 @@ impl InputTransform {
         let mut batch = Batch {
             dense: linalg::zeros(self.dense_width(), range.len())?,
             sparse: self.room_for_sparse_part(rows, range.clone())?,
-            squared_norms: Vec::with_capacity(range.len()),
+            dense_norms: Vec::with_capacity(range.len()),
         };
         let mut entries = Vec::new();
-        for (slot, row) in range.enumerate() {
+        dispatch!(*SIMD, _simd => for (slot, row) in range.enumerate() {
             let values = batch.dense.col_as_slice_mut(slot);
             self.split(rows, row, values, &mut entries);
-            let rest: f64 = entries.iter().map(|(_, value)| value * value).sum();
-            batch.squared_norms.push(shift_and_square(values, &self.shift) + rest);
+            batch.dense_norms.push(linalg::squared_distance(values, &self.shift));
+            add_scaled(values, -1.0, &self.shift);
             if self.has_sparse_part() {
                 batch.sparse.push_row(&mut entries);
             }
+        });
+        if all_finite(&batch.squared_norms()) { Ok(batch) } else { Err(Error::overflow()) }
+    }
+
+    /// The dense columns whose mean square, over a sample of so many rows, is above `bound`.
+    pub fn columns_beyond(&self, rows: &Rows<'_>, sample: usize, bound: f64) -> Result<Vec<usize>> {
+        let (mut squares, sample) = (vec![0.0; self.dense_width()], spread_out(rows.len(), sample));
+        for row in sample.clone() {
+            let batch = self.read(rows, row..row + 1)?;
+            squares
+                .iter_mut()
+                .zip(batch.dense.col_as_slice(0))
+                .for_each(|(sum, value)| *sum += value * value);
         }
-        if all_finite(&batch.squared_norms) { Ok(batch) } else { Err(Error::overflow()) }
+        Ok((0..squares.len())
+            .filter(|&column| squares[column] > bound * sample.len() as f64)
+            .collect())
     }
 
     /// Moves the origin to the mean of a sample of `rows`, and returns their mean squared
@@ -127,7 +156,7 @@ impl InputTransform {
         weight * squares - linalg::dot(&offset, &offset)
     }
 
-    pub fn is_valid(&self) -> bool {
+    pub fn suits(&self, rows: &Rows<'_>) -> bool {
         let layout_fits = match &self.dense_columns {
             None => self.shift.len() == self.n_features,
             Some(columns) => {
@@ -136,7 +165,10 @@ impl InputTransform {
                     && columns.iter().all(|&column| column < self.n_features)
             }
         };
-        layout_fits && all_finite(&self.shift)
+        layout_fits
+            && self.n_features == rows.width()
+            && (rows.is_sparse() || !self.has_sparse_part())
+            && all_finite(&self.shift)
     }
 
     pub fn has_sparse_part(&self) -> bool {
@@ -164,7 +196,8 @@ impl InputTransform {
     }
 
     /// Reads one row into its two parts, scaled but not yet shifted.
-    #[inline]
+    #[inline(always)]
+    #[allow(clippy::inline_always, reason = "it takes its instruction set from its caller")]
     pub fn split(
         &self,
         rows: &Rows<'_>,
@@ -182,15 +215,21 @@ impl InputTransform {
         } else {
             rows.read_row(row, dense);
         }
+        let mut length = 1.0;
         if self.scaling == Scaling::UnitLength {
             let rest: Vec<f64> = sparse.iter().map(|&(_, value)| value).collect();
-            let length = linalg::norm(dense).hypot(linalg::norm(&rest));
-            if length > 0.0 {
-                let values = dense.iter_mut().chain(sparse.iter_mut().map(|(_, value)| value));
+            length = linalg::norm(dense).hypot(linalg::norm(&rest));
+        }
+        let values = dense.iter_mut().chain(sparse.iter_mut().map(|(_, value)| value));
+        match self.scaling {
+            Scaling::UnitLength if length > 0.0 => {
                 // A length that overflows must not pass for a zero row.
                 let length = if length.is_finite() { length } else { f64::NAN };
                 values.for_each(|value| *value /= length);
             }
+            Scaling::AsGiven | Scaling::UnitLength => {}
+            Scaling::Presence => values.for_each(|value| *value = f64::from(*value != 0.0)),
+            Scaling::HalfSquare => values.for_each(|value| *value *= -0.5 * *value),
         }
     }
 
@@ -232,22 +271,12 @@ impl InputTransform {
     }
 }
 
-fn well_filled_columns(rows: &Rows<'_>) -> Result<Vec<usize>> {
+fn well_filled_columns(rows: &Rows<'_>, share: f64) -> Result<Vec<usize>> {
     let sample = spread_out(rows.len(), SAMPLE_ROWS);
-    let needed = DENSE_COLUMN_SHARE * sample.len() as f64;
+    let needed = share * sample.len() as f64;
     let mut seen = memory::reserve(sample.clone().map(|row| rows.entries_in(row..row + 1)).sum())?;
     sample.for_each(|row| rows.for_each_entry(row, |column, _| seen.push(column)));
     seen.sort_unstable();
     let runs = seen.chunk_by(|a, b| a == b);
     Ok(runs.filter(|run| run.len() as f64 > needed).map(|run| run[0]).collect())
-}
-
-/// Subtracts `shift` and returns the squared norm, in four sums so that it vectorises.
-#[inline]
-fn shift_and_square(values: &mut [f64], shift: &[f64]) -> f64 {
-    linalg::add_scaled(values, -1.0, shift);
-    let (fours, rest) = values.as_chunks::<4>();
-    let sums =
-        fours.iter().fold([0.0; 4], |sums, x| std::array::from_fn(|i| sums[i] + x[i] * x[i]));
-    sums.iter().sum::<f64>() + rest.iter().map(|x| x * x).sum::<f64>()
 }

@@ -29,16 +29,33 @@ pub enum Map {
     Decay {
         gamma: f64,
     },
+    /// With t = √(2ν·γ·s): e^−t, times 1, 1 + t or 1 + t + t²/3 for ν = ½, 1½ or 2½.
+    Matern {
+        gamma: f64,
+        nu: f64,
+    },
+    /// −½·(s − from)², which makes Kernel PCA of a distance its principal coordinates.
+    HalfSquare {
+        from: f64,
+    },
 }
 
 impl Map {
-    pub fn validate(self) -> Result<()> {
+    /// A γ or a degree of 0 makes the kernel constant.
+    pub fn validate(self, allows_constant: bool) -> Result<()> {
         let finite = |name, value: f64| Error::check(name, value, value.is_finite(), "finite");
         let positive = |name, value| {
-            Error::check(name, value, value > 0.0, "above 0").and(finite(name, value))
+            Error::check(name, value, value > 0.0 || allows_constant && value == 0.0, "above 0")
+                .and(finite(name, value))
         };
         match self {
-            Self::Identity => Ok(()),
+            Self::Identity | Self::HalfSquare { .. } => Ok(()),
+            Self::Matern { gamma, nu } => positive("gamma", gamma).and(Error::check(
+                "nu",
+                nu,
+                [0.5, 1.5, 2.5].contains(&nu),
+                "0.5, 1.5 or 2.5",
+            )),
             Self::Decay { gamma } => positive("gamma", gamma),
             Self::Tanh { gamma, coef0 } => finite("gamma", gamma).and(finite("coef0", coef0)),
             Self::Power { degree, gamma, coef0 } => {
@@ -53,27 +70,48 @@ impl Map {
             Self::Power { degree, gamma, coef0 } => (gamma * s + coef0).powf(degree),
             Self::Tanh { gamma, coef0 } => (gamma * s + coef0).tanh(),
             Self::Decay { gamma } => (-gamma * s).exp(),
+            Self::Matern { gamma, nu } => {
+                let (t, [constant, linear, square]) =
+                    ((2.0 * nu * gamma * s).sqrt(), matern_polynomial(nu));
+                (constant + t * (linear + t * square)) * (-t).exp()
+            }
+            Self::HalfSquare { from } => -0.5 * (s - from).powi(2),
         }
     }
 
     /// The factor on s.
     pub fn gamma(self) -> Option<f64> {
         match self {
-            Self::Identity => None,
-            Self::Power { gamma, .. } | Self::Tanh { gamma, .. } | Self::Decay { gamma } => {
-                Some(gamma)
-            }
+            Self::Identity | Self::HalfSquare { .. } => None,
+            Self::Power { gamma, .. }
+            | Self::Tanh { gamma, .. }
+            | Self::Decay { gamma }
+            | Self::Matern { gamma, .. } => Some(gamma),
         }
     }
 
     /// Whether the offset gains digits, where a typical distance between rows is `typical`.
     pub fn suits_offset(self, typical: f64) -> bool {
         match self {
-            Self::Identity => false,
-            Self::Power { degree, coef0, .. } => degree == f64::from(degree as u32) && coef0 > 0.0,
+            Self::Identity | Self::Matern { .. } | Self::HalfSquare { .. } => false,
+            Self::Power { degree, coef0, .. } => {
+                degree == f64::from((degree as u32).max(1)) && coef0 > 0.0
+            }
             // Nearer to saturation, the formula with the offset cancels in its turn.
             Self::Tanh { gamma, coef0 } => gamma > 0.0 && (0.0..=1.5).contains(&coef0),
             Self::Decay { gamma } => gamma * typical < LN_2,
+        }
+    }
+
+    /// Whether its slope at 0 is infinite, so that it magnifies the rounding of close pairs.
+    pub fn is_steep_at_zero(self) -> bool {
+        match self {
+            Self::Matern { nu, .. } => nu < 1.0,
+            Self::Identity
+            | Self::Power { .. }
+            | Self::Tanh { .. }
+            | Self::Decay { .. }
+            | Self::HalfSquare { .. } => false,
         }
     }
 
@@ -85,6 +123,10 @@ impl Map {
         };
         match self {
             Self::Identity => {}
+            Self::Matern { gamma, nu } => {
+                vectorised::matern(*SIMD, values, 2.0 * nu * gamma, matern_polynomial(nu))
+            }
+            Self::HalfSquare { from } => vectorised::half_square(*SIMD, values, from),
             Self::Power { degree, gamma, coef0 } => {
                 vectorised::poly(*SIMD, values, argument(gamma, coef0), degree);
             }
@@ -102,6 +144,18 @@ impl Map {
     pub fn differentiate(self, values: &mut [f64]) {
         match self {
             Self::Identity => values.fill(1.0),
+            Self::HalfSquare { from } => values.iter_mut().for_each(|s| *s = from - *s),
+            // A row's own kink has no slope, and counts 0.
+            Self::Matern { gamma, .. } if self.is_steep_at_zero() => {
+                for s in values {
+                    *s = if *s > 0.0 { -0.5 * (gamma / *s).sqrt() * self.of(*s) } else { 0.0 };
+                }
+            }
+            Self::Matern { gamma, nu } => {
+                let polynomial =
+                    matern_polynomial(nu - 1.0).map(|term| -term * nu * gamma / (2.0 * nu - 2.0));
+                vectorised::matern(*SIMD, values, 2.0 * nu * gamma, polynomial);
+            }
             Self::Power { degree, gamma, coef0 } => {
                 Self::Power { degree: degree - 1.0, gamma, coef0 }.apply(values, false);
                 scale(values, gamma * degree);
@@ -118,4 +172,8 @@ impl Map {
             }
         }
     }
+}
+
+fn matern_polynomial(nu: f64) -> [f64; 3] {
+    [1.0, f64::from(nu > 1.0), f64::from(nu > 2.0) / 3.0]
 }

@@ -2,6 +2,7 @@
 
 use super::block::RowBlock;
 use super::prepared::PreparedKernel;
+use super::primitive::Primitive;
 use crate::data::Rows;
 use crate::error::{Error, Result};
 use crate::linalg::{Accum, LongSum, Mat, MatMut, MatRef, Reborrow, convert, multiply};
@@ -38,19 +39,13 @@ impl<T: Real> PackedRows<T> {
     }
 
     pub fn new(context: &Context, kernel: &PreparedKernel, rows: &Rows<'_>) -> Result<Self> {
-        let dense_values = rows.len() as f64 * kernel.input.dense_width() as f64;
-        let sparse_values =
-            if kernel.input.has_sparse_part() { rows.stored_values() as f64 } else { 0.0 };
-        memory::require(size_of::<T>() as f64 * dense_values + 32.0 * sparse_values, FEWER_ROWS)?;
-        let flops = COPY_FLOPS * (2.0 * dense_values + 20.0 * sparse_values);
+        let values = rows.stored_values() as f64;
+        let cost = kernel.cost(rows)?;
+        memory::require(rows.len() as f64 * cost.bytes * T::FLOP_PRICE, FEWER_ROWS)?;
+        let flops = COPY_FLOPS * values * if rows.is_sparse() { 20.0 } else { 2.0 };
         let blocks: Vec<RowBlock<T>> =
             context.map(flops, pieces(rows.len(), TILE), |range| kernel.pack(rows, range))?;
-        Ok(Self {
-            kernel: kernel.clone(),
-            cost: kernel.cost_of(blocks.first()),
-            blocks,
-            len: rows.len(),
-        })
+        Ok(Self { kernel: kernel.clone(), cost, blocks, len: rows.len() })
     }
 
     pub fn len(&self) -> usize {
@@ -147,7 +142,7 @@ impl<T: Real> PackedRows<T> {
     /// rows·axesᵀ, where each row of `axes` is a vector in the transformed coordinates.
     pub fn project(&self, context: &Context, axes: MatRef<'_, T>) -> Result<Mat<f64>> {
         let flops = self.len as f64 * self.cost.axis * (axes.nrows() + 4) as f64;
-        self.stack(context, flops, axes.nrows(), |block| Ok(convert(block.project(axes).as_ref())))
+        self.stack(context, flops, axes.nrows(), |block| Ok(convert(block.project(axes)?.as_ref())))
     }
 
     /// weightsᵀ·rows: one vector in the transformed coordinates for each column of `weights`.
@@ -161,8 +156,7 @@ impl<T: Real> PackedRows<T> {
             self.blocks[index].add_weighted(
                 weights.get(tile_range(index, self.len), ..).transpose(),
                 sum.next_term(),
-            );
-            Ok(())
+            )
         })?;
         Ok(LongSum::total(parts))
     }
@@ -173,7 +167,7 @@ impl<T: Real> PackedRows<T> {
         let mut scratch = self.scratch(queries.len())?;
         for (index, block) in self.blocks.iter().enumerate() {
             context.check()?;
-            let distances = block.squared_distances(queries, &mut scratch);
+            let distances = block.primitives(Primitive::SquaredDistance, queries, &mut scratch)?;
             for (best, column) in best.iter_mut().zip(distances.chunks_exact(block.len())) {
                 for (row, distance) in column.iter().enumerate() {
                     if distance.widen() < best.0 {

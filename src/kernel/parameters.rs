@@ -11,7 +11,8 @@ pub enum Gamma {
     Scale,
     /// 1 / d.
     Auto,
-    /// 1 / the median of the non-zero squared distances between rows.
+    /// 1 / the median of the non-zero distances between rows: squared Euclidean ones, unless the
+    /// kernel has a distance of its own.
     /// Beyond 2,000 rows, it looks at 2,000 evenly spread ones.
     Median,
 }
@@ -28,11 +29,12 @@ pub struct Parameters {
     pub gamma: Gamma,
     pub degree: f64,
     pub coef0: f64,
+    pub nu: f64,
 }
 
 impl Default for Parameters {
     fn default() -> Self {
-        Self { gamma: Gamma::Auto, degree: 3.0, coef0: 1.0 }
+        Self { gamma: Gamma::Auto, degree: 3.0, coef0: 1.0, nu: 1.5 }
     }
 }
 

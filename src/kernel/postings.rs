@@ -64,14 +64,21 @@ impl<T: Real> Postings<T> {
         &self.entries[self.starts[index]..self.starts[index + 1]]
     }
 
-    /// The steps that [`Self::add_dots`] takes between two blocks like this one.
+    /// The steps that [`Self::add_overlaps`] takes between two blocks like this one.
     pub fn steps_per_tile(&self) -> usize {
         let lengths = self.starts.windows(2).map(|bounds| bounds[1] - bounds[0]);
         lengths.map(|len| len * (len - 1) + 4).sum()
     }
 
-    /// Adds the dot products with `other`'s rows to a column-major tile of `n_rows` rows.
-    pub fn add_dots(&self, other: &Self, n_rows: usize, tile: &mut [T]) {
+    /// Adds `term` of the values in each column that a row shares with one of `other`'s, to a
+    /// column-major tile of `n_rows` rows.
+    pub fn add_overlaps(
+        &self,
+        other: &Self,
+        n_rows: usize,
+        tile: &mut [T],
+        term: impl Fn(T, T) -> T,
+    ) {
         let (mut mine, mut theirs) = (0, 0);
         while mine < self.columns.len() && theirs < other.columns.len() {
             let order = self.columns[mine].cmp(&other.columns[theirs]);
@@ -80,7 +87,7 @@ impl<T: Real> Postings<T> {
                 for factor in other.list(theirs) {
                     let target = &mut tile[factor.row() * n_rows..];
                     for entry in list {
-                        target[entry.row()] += factor.value * entry.value;
+                        target[entry.row()] += term(factor.value, entry.value);
                     }
                 }
             }

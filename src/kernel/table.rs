@@ -7,6 +7,8 @@ use super::input::Scaling;
 use super::map::Map;
 use super::parameters::{Field, Gamma, Parameters};
 use super::primitive::Primitive;
+use crate::data::Rows;
+use crate::error::{Error, Result};
 
 /// k(x, y) = map(primitive(scaled x, scaled y)).
 #[derive(Clone, Copy, Debug)]
@@ -16,6 +18,7 @@ pub struct Kernel {
     pub primitive: Primitive,
     pub map: Map,
     pub spectrum: Spectrum,
+    pub domain: Domain,
     pub inverse: Inverse,
 }
 
@@ -28,6 +31,27 @@ pub enum Spectrum {
     Indefinite,
     /// Most likely a mistake in the user's own kernel.
     Claimed,
+    /// That the distances are not Euclidean, which is normal.
+    Distances,
+}
+
+/// The values that rows may hold.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Domain {
+    Reals,
+    NonNegative,
+    /// Non-negative, but for the rounding of 1 − cos and the like.
+    Distances,
+}
+
+impl Domain {
+    pub fn least(self) -> f64 {
+        match self {
+            Self::Reals => f64::NEG_INFINITY,
+            Self::NonNegative => 0.0,
+            Self::Distances => -1e-6,
+        }
+    }
 }
 
 /// The way from scores back to rows, apart from a learned map.
@@ -39,13 +63,15 @@ pub enum Inverse {
     FixedPoint,
     /// None but the learned map.
     Learned,
+    /// None at all: the learned map would apply the kernel to scores, which can be negative.
+    None,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub enum Definition {
     Function(Kernel),
-    /// The input holds the values themselves.
-    Matrix(Spectrum),
+    /// The input holds the values themselves, once it is scaled.
+    Matrix(Scaling, Spectrum, Domain),
 }
 
 /// Declares [`KernelType`], its names and its definitions. In an entry's properties, each of its
@@ -54,7 +80,7 @@ macro_rules! kernels {
     ($(
         $(#[$doc:meta])*
         $name:literal: $variant:ident $({ $($(#[$field_doc:meta])* $field:ident: $type:ty,)* })? =>
-            $(function { $($property:ident: $value:expr,)* })? $(matrix($form:expr))?;
+            $(function { $($property:ident: $value:expr,)* })? $(matrix($($form:expr),*))?;
     )*) => {
         /// The kernel function k(x, y).
         #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,12 +109,17 @@ macro_rules! kernels {
                 )*}
             }
 
+            #[cfg(feature = "python")]
+            pub(crate) fn fields(self) -> &'static [&'static str] {
+                match self {$(Self::$variant { .. } => &[$($(stringify!($field),)*)?],)*}
+            }
+
             pub(crate) fn definition(self) -> Definition {
                 match self {$(
                     Self::$variant $({ $($field,)* })? => {
                         $($(let $field = $field.number();)*)?
                         $(Definition::Function(Kernel { kind: self, $($property: $value,)* }))?
-                        $(Definition::Matrix($form))?
+                        $(Definition::Matrix($($form),*))?
                     }
                 )*}
             }
@@ -103,6 +134,7 @@ kernels! {
         primitive: Primitive::Dot,
         map: Map::Identity,
         spectrum: Spectrum::Semidefinite,
+        domain: Domain::Reals,
         inverse: Inverse::Linear,
     };
     /// (γ x·y + coef0)^degree.
@@ -118,6 +150,7 @@ kernels! {
         primitive: Primitive::Dot,
         map: Map::Power { degree, gamma, coef0 },
         spectrum: if coef0 >= 0.0 { Spectrum::Semidefinite } else { Spectrum::Indefinite },
+        domain: Domain::Reals,
         inverse: Inverse::Learned,
     };
     /// exp(−γ ‖x − y‖²).
@@ -129,6 +162,7 @@ kernels! {
         primitive: Primitive::SquaredDistance,
         map: Map::Decay { gamma },
         spectrum: Spectrum::Semidefinite,
+        domain: Domain::Reals,
         inverse: Inverse::FixedPoint,
     };
     /// tanh(γ x·y + coef0). It is not positive semidefinite.
@@ -142,6 +176,7 @@ kernels! {
         primitive: Primitive::Dot,
         map: Map::Tanh { gamma, coef0 },
         spectrum: Spectrum::Indefinite,
+        domain: Domain::Reals,
         inverse: Inverse::Learned,
     };
     /// x·y / (‖x‖ ‖y‖), and 0 for a zero row.
@@ -150,6 +185,7 @@ kernels! {
         primitive: Primitive::Dot,
         map: Map::Identity,
         spectrum: Spectrum::Semidefinite,
+        domain: Domain::Reals,
         inverse: Inverse::Learned,
     };
     /// [`Poly`](Self::Poly) with any positive degree. γ x·y + coef0 must not be negative.
@@ -165,10 +201,11 @@ kernels! {
         primitive: Primitive::Dot,
         map: Map::Power { degree, gamma, coef0 },
         spectrum: Spectrum::Indefinite,
+        domain: Domain::Reals,
         inverse: Inverse::Learned,
     };
     /// The input is the kernel matrix: n x n to fit, and m x n to transform.
-    "precomputed": Precomputed => matrix(Spectrum::Claimed);
+    "precomputed": Precomputed => matrix(Scaling::AsGiven, Spectrum::Claimed, Domain::Reals);
     /// A function that Python passes along with each call.
     #[doc(hidden)]
     "callable": Callable => function {
@@ -176,8 +213,113 @@ kernels! {
         primitive: Primitive::Callback,
         map: Map::Identity,
         spectrum: Spectrum::Claimed,
+        domain: Domain::Reals,
         inverse: Inverse::Learned,
     };
+    /// exp(−γ Σ |x − y|).
+    "laplacian": Laplacian {
+        /// Positive.
+        gamma: Gamma,
+    } => function {
+        scaling: Scaling::AsGiven,
+        primitive: Primitive::Manhattan,
+        map: Map::Decay { gamma },
+        spectrum: Spectrum::Semidefinite,
+        domain: Domain::Reals,
+        inverse: Inverse::Learned,
+    };
+    /// With r = √γ ‖x − y‖: e^−r, (1 + √3 r)·e^−√3r or (1 + √5 r + 5r²/3)·e^−√5r.
+    "matern": Matern {
+        /// Positive.
+        gamma: Gamma,
+        /// The smoothness: 0.5, 1.5 or 2.5.
+        nu: f64,
+    } => function {
+        scaling: Scaling::AsGiven,
+        primitive: Primitive::SquaredDistance,
+        map: Map::Matern { gamma, nu },
+        spectrum: Spectrum::Semidefinite,
+        domain: Domain::Reals,
+        inverse: Inverse::Learned,
+    };
+    /// exp(−γ Σ (x − y)²/(x + y)), on non-negative rows.
+    "chi2": ChiSquared {
+        /// Positive.
+        gamma: Gamma,
+    } => function {
+        scaling: Scaling::AsGiven,
+        primitive: Primitive::ChiSquared,
+        map: Map::Decay { gamma },
+        spectrum: Spectrum::Semidefinite,
+        domain: Domain::NonNegative,
+        inverse: Inverse::None,
+    };
+    /// x·y/(‖x‖² + ‖y‖² − x·y), and 1 for two empty rows.
+    "tanimoto": Tanimoto => function {
+        scaling: Scaling::AsGiven,
+        primitive: Primitive::Tanimoto,
+        map: Map::Identity,
+        spectrum: Spectrum::Semidefinite,
+        domain: Domain::Reals,
+        inverse: Inverse::Learned,
+    };
+    /// Σ min(x, y)/Σ max(x, y) on non-negative rows, and 1 for two empty rows.
+    "minmax": MinMax => function {
+        scaling: Scaling::AsGiven,
+        primitive: Primitive::MinMax,
+        map: Map::Identity,
+        spectrum: Spectrum::Semidefinite,
+        domain: Domain::NonNegative,
+        inverse: Inverse::None,
+    };
+    /// −½·D² for a [`Metric`](crate::Metric), as are the rest.
+    #[doc(hidden)]
+    "manhattan distance": ManhattanDistance => function {
+        scaling: Scaling::AsGiven,
+        primitive: Primitive::Manhattan,
+        map: Map::HalfSquare { from: 0.0 },
+        spectrum: Spectrum::Distances,
+        domain: Domain::Reals,
+        inverse: Inverse::None,
+    };
+    #[doc(hidden)]
+    "cosine distance": CosineDistance => function {
+        scaling: Scaling::UnitLength,
+        primitive: Primitive::Cosine,
+        map: Map::HalfSquare { from: 1.0 },
+        spectrum: Spectrum::Distances,
+        domain: Domain::Reals,
+        inverse: Inverse::None,
+    };
+    #[doc(hidden)]
+    "braycurtis distance": BrayCurtisDistance => function {
+        scaling: Scaling::AsGiven,
+        primitive: Primitive::BrayCurtis,
+        map: Map::HalfSquare { from: 0.0 },
+        spectrum: Spectrum::Distances,
+        domain: Domain::NonNegative,
+        inverse: Inverse::None,
+    };
+    #[doc(hidden)]
+    "jaccard distance": JaccardDistance => function {
+        scaling: Scaling::Presence,
+        primitive: Primitive::Tanimoto,
+        map: Map::HalfSquare { from: 1.0 },
+        spectrum: Spectrum::Distances,
+        domain: Domain::NonNegative,
+        inverse: Inverse::None,
+    };
+    #[doc(hidden)]
+    "callable distance": CallableDistance => function {
+        scaling: Scaling::AsGiven,
+        primitive: Primitive::Callback,
+        map: Map::HalfSquare { from: 0.0 },
+        spectrum: Spectrum::Distances,
+        domain: Domain::Reals,
+        inverse: Inverse::None,
+    };
+    #[doc(hidden)]
+    "precomputed distance": PrecomputedDistance => matrix(Scaling::HalfSquare, Spectrum::Distances, Domain::Distances);
 }
 
 impl KernelType {
@@ -195,8 +337,34 @@ impl KernelType {
     pub(crate) fn function(self) -> Option<Kernel> {
         match self.definition() {
             Definition::Function(kernel) => Some(kernel),
-            Definition::Matrix(_) => None,
+            Definition::Matrix(..) => None,
         }
+    }
+
+    pub(crate) fn scaling(self) -> Scaling {
+        let (Definition::Function(Kernel { scaling, .. }) | Definition::Matrix(scaling, ..)) =
+            self.definition();
+        scaling
+    }
+
+    pub(crate) fn domain(self) -> Domain {
+        let (Definition::Function(Kernel { domain, .. }) | Definition::Matrix(.., domain)) =
+            self.definition();
+        domain
+    }
+
+    /// Refuses rows outside its domain.
+    pub(crate) fn check(self, rows: &Rows<'_>) -> Result<()> {
+        let least = self.domain().least();
+        let negative = least.is_finite().then(|| rows.find(|value| value < least));
+        negative.flatten().map_or(Ok(()), |(row, column)| {
+            // It begins as scikit-learn's does, because programs match on that.
+            Err(Error::InvalidInput(format!(
+                "Negative values in data are outside the domain of {}: row {row}, column {column} is {}",
+                self.described().0,
+                rows.entry(row, column)
+            )))
+        })
     }
 
     pub(crate) fn gamma(self) -> Option<Gamma> {
@@ -205,7 +373,7 @@ impl KernelType {
 
     pub(crate) fn spectrum(self) -> Spectrum {
         match self.with_gamma(Gamma::Auto).definition() {
-            Definition::Function(Kernel { spectrum, .. }) | Definition::Matrix(spectrum) => {
+            Definition::Function(Kernel { spectrum, .. }) | Definition::Matrix(_, spectrum, _) => {
                 spectrum
             }
         }

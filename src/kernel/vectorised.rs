@@ -156,6 +156,30 @@ pub fn rbf<T: Real>(level: Level, tile: &mut [T], norms: [&[T]; 2], rate: T, min
     });
 }
 
+/// polynomial(t)·e^−t with t = √(factor·x). Rounding can leave x a little below 0.
+pub fn matern<T: Real>(level: Level, values: &mut [T], factor: f64, polynomial: [f64; 3]) {
+    /// e^−t is 0 long before, and a larger t could overflow the polynomial.
+    const FARTHEST: f64 = 1e6;
+    let [constant, linear, square] = polynomial.map(T::narrow);
+    dispatch!(level, simd => {
+        let [zero, farthest] = [0.0, FARTHEST].map(|value| T::Native::splat(simd, T::narrow(value)));
+        let exp2 = Exp2::new(simd, T::default());
+        map(simd, values, #[inline(always)] |x, _| {
+            let t = each!(i => (x[i] * T::narrow(factor)).max(zero).min(farthest).sqrt());
+            let e = exp2.of(each!(i => t[i] * T::narrow(-LOG2_E)));
+            each!(i => t[i].mul_add(square, linear).mul_add(t[i], constant) * e[i])
+        });
+    });
+}
+
+/// −½·(x − from)².
+pub fn half_square<T: Real>(level: Level, values: &mut [T], from: f64) {
+    let [from, half] = [from, -0.5].map(T::narrow);
+    dispatch!(level, _simd => for x in values {
+        *x = half * (*x - from) * (*x - from);
+    });
+}
+
 /// Stands for f(base + u) − f(base), where u = gamma·x + offset.
 #[derive(Clone, Copy)]
 pub struct Argument {

@@ -123,6 +123,18 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     faer::linalg::matmul::dot::inner_prod(a, faer::Conj::No, b, faer::Conj::No)
 }
 
+/// ‖a − b‖², in eight sums so that it vectorises.
+#[inline]
+pub fn squared_distance(a: &[f64], b: &[f64]) -> f64 {
+    let ((eights, rest), (others, other_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    let add = |sums: [f64; 8], (a, b): (&[f64; 8], &[f64; 8])| {
+        std::array::from_fn(|i| sums[i] + (a[i] - b[i]).powi(2))
+    };
+    let sums = eights.iter().zip(others).fold([0.0; 8], add);
+    sums.iter().sum::<f64>()
+        + rest.iter().zip(other_rest).map(|(a, b)| (a - b).powi(2)).sum::<f64>()
+}
+
 /// The Euclidean norm, safe from overflow and underflow.
 pub fn norm(values: &[f64]) -> f64 {
     faer::ColRef::from_slice(values).norm_l2()

@@ -20,5 +20,5 @@ pub use product::{
     times_lower_transposed,
 };
 pub use sum::LongSum;
-pub use tile::multiply_tile;
+pub use tile::{PANEL_BYTES, Padded, multiply_tile, pair_sums};
 pub use tridiagonal::residual_bound;

@@ -56,12 +56,17 @@ impl Model {
         let (k, mut projector) = (self.n_components(), self.fast_projector(context)?);
         let mean_norm = projector.offsets[k];
         // The error is a difference, which float32 cannot take where little is left over.
-        let whole = self.trace + self.n_samples as f64 * mean_norm.abs();
+        let whole = self.trace + self.weights.total * mean_norm.abs();
         if self.trace - self.eigenvalues.sum() < SINGLE_LEFTOVER_SHARE * whole {
             projector = self.projector(context)?;
         }
-        let floor =
-            if kernel.function.spectrum == Spectrum::Indefinite { f64::NEG_INFINITY } else { 0.0 };
+        let floor = if kernel.function.spectrum == Spectrum::Indefinite
+            || kernel.function.spectrum == Spectrum::Distances
+        {
+            f64::NEG_INFINITY
+        } else {
+            0.0
+        };
         self.summarise(context, projector, rows, k + 1, &|row, values, itself| {
             // The last value is ⟨φ(x), μ⟩ − ‖μ‖².
             let (scores, along_mean) = (&values[..k], values[k]);

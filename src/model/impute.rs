@@ -60,7 +60,7 @@ impl Model {
         let width = match inverse {
             // The kernel's width, or the rows' spread where that is less.
             Way::PreImage(pre_imager) => {
-                pre_imager.width() * (self.trace / self.n_samples as f64).sqrt()
+                pre_imager.width() * (self.trace / self.weights.total).sqrt()
             }
             _ => as_column(&basis.column_variances()).sum().sqrt(),
         };

@@ -67,13 +67,15 @@ impl Model {
             Inverse::FixedPoint if learned.is_none() || !is_preferred => {
                 self.pre_imager.get_or_make(|| self.make_pre_imager(context)).map(Way::PreImage)
             }
-            Inverse::FixedPoint | Inverse::Learned => learned.ok_or(Error::NoInverse),
+            Inverse::FixedPoint | Inverse::Learned | Inverse::None => {
+                learned.ok_or(Error::NoInverse)
+            }
         }
     }
 
     fn make_pre_imager(&self, context: &Context) -> Result<PreImager> {
         let (kernel, rows) = self.source.rows("a pre-image needs rows")?;
-        let packed = PackedRows::new(context, &kernel.with_true_values(), rows)?;
+        let packed = PackedRows::new(context, &kernel.with_plain_rows(), rows)?;
         let ((coefficients, mut mean), k) = (self.coefficients()?, self.n_components());
         mean[k] += kernel.offset();
         let affinities = match &self.expansion {
@@ -85,7 +87,7 @@ impl Model {
                 })
             }
         };
-        let is_flat = self.trace < NEARLY_CONSTANT * self.n_samples as f64;
+        let is_flat = self.trace < NEARLY_CONSTANT * self.weights.total;
         let projector = is_flat.then(|| self.projector(context).cloned()).transpose()?;
         let (rows, gamma) = (rows.clone(), self.gamma().ok_or(Error::NoInverse)?);
         Ok(PreImager { rows, packed, gamma, coefficients, mean, affinities, projector })

@@ -1,5 +1,5 @@
 //! The learned inverse: kernel ridge regression from the scores Z back to the rows,
-//! x(z) = mean + k(z, Z)·(k(Z, Z) + αI)⁻¹·(X − mean).
+//! x(z) = mean + k(z, Z)·(k(Z, Z) + α·W⁻¹)⁻¹·(X − mean), for the rows' weights W.
 
 use std::ops::Range;
 
@@ -9,11 +9,11 @@ use super::batches::narrow_matrix;
 use super::lazy::Lazy;
 use super::projector::{Form, Projector};
 use crate::accuracy::radius;
-use crate::data::Rows;
+use crate::data::{Rows, Weights};
 use crate::error::{Error, Result};
 use crate::gram::lower_triangle;
 use crate::kernel::{Inverse, Kernel, Origin, PackedRows, PreparedKernel};
-use crate::linalg::{self, Accum, Columns, Mat, MatRef, centre_columns, solve_symmetric};
+use crate::linalg::{self, Accum, Columns, Mat, MatRef, solve_symmetric};
 use crate::memory;
 use crate::parallel::Context;
 
@@ -42,6 +42,7 @@ impl LearnedInverse {
         alpha: f64,
         scores: MatRef<'_, f64>,
         rows: &Rows<'_>,
+        weights: &Weights,
     ) -> Result<Self> {
         Self::require_memory(kernel, rows)?;
         if scores.ncols() == 0 {
@@ -54,14 +55,23 @@ impl LearnedInverse {
         for row in 0..rows.len() {
             rows.for_each_entry(row, |column, value| targets[(row, column)] = value);
         }
-        let mean = centre_columns(targets.as_mut());
+        let mean = weights.centre(targets.as_mut());
         let is_sound = if kernel.inverse == Inverse::Linear {
-            solve_linear(context, scores, alpha, &mut targets)?;
+            let mut scaled = scores.to_owned();
+            weights.scale_rows(scaled.as_mut(), 0.5);
+            weights.scale_rows(targets.as_mut(), 0.5);
+            solve_linear(context, scaled.as_ref(), alpha, &mut targets)?;
+            weights.scale_rows(targets.as_mut(), 0.5);
             true
         } else {
             let (packed, largest_target) =
                 (Self::packed(context, kernel, &score_rows)?, targets.norm_max());
-            solve_ridge(context, || lower_triangle(context, &packed), alpha, &mut targets)?;
+            solve_ridge(
+                context,
+                || lower_triangle(context, &packed),
+                |i| alpha / weights.of(i),
+                &mut targets,
+            )?;
             // Huge coefficients cancel each other, and leave only their rounding errors.
             let rounding = f64::EPSILON * radius(&packed.diagonal_under(context, &packed.kernel)?);
             targets
@@ -112,17 +122,17 @@ impl LearnedInverse {
     }
 }
 
-/// Overwrites `targets` with (A + αI)⁻¹·targets, where `make` builds the lower triangle of A.
+/// Overwrites `targets` with (A + diag(α))⁻¹·targets, where `make` builds the lower triangle of A.
 fn solve_ridge(
     context: &Context,
     make: impl Fn() -> Result<Columns>,
-    alpha: f64,
+    alpha: impl Fn(usize) -> f64,
     targets: &mut Mat<f64>,
 ) -> Result<()> {
     let order = targets.nrows();
     let system = || {
         let mut matrix = make()?;
-        (0..order).for_each(|i| matrix.first_mut(order)[(i, i)] += alpha);
+        (0..order).for_each(|i| matrix.first_mut(order)[(i, i)] += alpha(i));
         Ok(matrix)
     };
     solve_symmetric(context, system, targets.as_mut())
@@ -142,7 +152,7 @@ fn solve_linear(
         Ok(matrix)
     };
     let mut weights = linalg::inner_products(context, scores, targets.as_ref())?;
-    solve_ridge(context, scatter, alpha, &mut weights)?;
+    solve_ridge(context, scatter, |_| alpha, &mut weights)?;
     linalg::par_multiply(context, targets.as_mut(), Accum::Add, -1.0, scores, weights.as_ref())?;
     *targets /= alpha;
     Ok(())

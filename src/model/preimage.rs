@@ -222,8 +222,7 @@ impl PreImager {
                     linalg::multiply_entries(weights, values.rb().col(j));
                     linalg::add_scaled(sums.col_as_slice_mut(width), 1.0, weights);
                 }
-                blocks[index].add_weighted(weights.rb(), sums.subcols_mut(0, width));
-                Ok(())
+                blocks[index].add_weighted(weights.rb(), sums.subcols_mut(0, width))
             })?;
         let mut sums =
             sum_in_order(parts.into_iter().map(|(sums, ..)| sums)).transpose().to_owned();

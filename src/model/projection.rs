@@ -12,6 +12,7 @@ use super::state::{Expansion, Model};
 use crate::accuracy::SINGLE_SHARE;
 use crate::data::Rows;
 use crate::error::{Error, Result};
+use crate::gram::Square;
 use crate::kernel::{InputTransform, Inverse, Kernel, PackedRows, PreparedKernel};
 use crate::linalg::{self, Mat, convert};
 use crate::parallel::Context;
@@ -34,7 +35,8 @@ impl Model {
     ) -> Result<Arc<Projector>> {
         let form = match (&self.source, &self.expansion) {
             (Source::Rows(kernel, rows), _) => {
-                let packed = PackedRows::new(context, kernel, rows)?;
+                let plain = kernel.function.is_linear().then(|| kernel.with_plain_rows());
+                let packed = PackedRows::new(context, plain.as_ref().unwrap_or(kernel), rows)?;
                 let size = (rows.stored_values() + rows.len() * offsets.len()) as f64;
                 let axes_size = kernel.input.width() as f64 * offsets.len() as f64;
                 if kernel.function.is_linear()
@@ -49,10 +51,10 @@ impl Model {
                 }
             }
             // Subtracting the means first keeps an offset out of the sums.
-            (Source::Matrix(..), Expansion::Eigenvectors { row_means, .. }) => {
+            (Source::Matrix(kind, _), Expansion::Eigenvectors { row_means, .. }) => {
                 offsets.fill(0.0);
                 Form::Collapsed(
-                    InputTransform::shifted_by(row_means.clone()),
+                    InputTransform::shifted_by(row_means.clone(), kind.scaling()),
                     weights.transpose().to_owned(),
                 )
             }
@@ -104,7 +106,7 @@ impl Model {
     }
 
     /// For a linear kernel: the components and then the mean, as rows in the transformed coordinates.
-    pub(super) fn linear_axes(&self, context: &Context) -> Result<Cow<'_, Mat<f64>>> {
+    pub fn linear_axes(&self, context: &Context) -> Result<Cow<'_, Mat<f64>>> {
         match &self.projector(context)?.form {
             Form::Collapsed(_, axes) => Ok(Cow::Borrowed(axes)),
             Form::Double(packed, weights) => {
@@ -153,6 +155,31 @@ impl Model {
         Ok(self
             .project(context, self.fast_projector(context)?, rows, range, self.n_components())?
             .0)
+    }
+
+    /// The true kernel values between all the basis rows.
+    #[cfg(feature = "python")]
+    pub fn kernel_matrix(&self, context: &Context) -> Result<Array2<f64>> {
+        let (kernel, rows) = self.source.rows("the matrix needs rows")?;
+        let (packed, n) = (PackedRows::new(context, &kernel.with_true_values(), rows)?, rows.len());
+        crate::memory::require(16.0 * (n as f64).powi(2), "compute a part of it at a time")?;
+        let mut matrix = crate::gram::lower_triangle(context, &packed)?;
+        linalg::mirror_lower(matrix.first_mut(n));
+        linalg::to_array(matrix.first(n))
+    }
+
+    /// The scores of the training rows of a precomputed matrix, which may be condensed.
+    pub fn transform_square<O: Real>(
+        &self,
+        context: &Context,
+        matrix: Square<'_>,
+    ) -> Result<Array2<O>> {
+        let (n, flops) = (matrix.order, self.projector(context)?.row_flops());
+        by_blocks(context, "transform", (n, self.n_components()), flops, &|range| {
+            let rows =
+                Array2::from_shape_fn((range.len(), n), |(i, j)| matrix.entry(range.start + i, j));
+            self.scores(context, &Rows::Double(rows.into()), 0..range.len())
+        })
     }
 
     pub fn transform<O: Real>(&self, context: &Context, rows: &Rows<'_>) -> Result<Array2<O>> {

@@ -52,7 +52,8 @@ impl Projector {
             Form::Double(packed, weights) => expand(context, packed, weights, rows, range, width)?,
             Form::Collapsed(input, axes) => {
                 let batch = input.read(rows, range)?;
-                (batch.project(axes.subrows(0, width)), batch.squared_norms)
+                let norms = (width == axes.nrows()).then(|| batch.squared_norms());
+                (batch.project(axes.subrows(0, width)), norms.unwrap_or_default())
             }
         };
         for (j, offset) in self.offsets[..width].iter().enumerate() {

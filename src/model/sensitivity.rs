@@ -52,7 +52,7 @@ impl Model {
         let height = (WORKING_VALUES / (input.width() * k.max(1))).clamp(1, TILE / 2);
         let (coefficients, _) = self.coefficients()?;
         let axes = kernel.function.is_linear().then(|| self.linear_axes(context)).transpose()?;
-        let packed = PackedRows::new(context, kernel, basis)?;
+        let packed = PackedRows::new(context, &kernel.with_plain_rows(), basis)?;
 
         let batches: Vec<_> = pieces(rows.len(), height).collect();
         let row_flops = k as f64
@@ -116,7 +116,7 @@ fn add_squared_gradients(
             }
         }
         match input.scaling {
-            Scaling::AsGiven => {}
+            Scaling::AsGiven | Scaling::Presence | Scaling::HalfSquare => {}
             Scaling::UnitLength if length == 0.0 => continue,
             Scaling::UnitLength => {
                 let along = linalg::dot(&gradient, &x) / length;
@@ -159,7 +159,7 @@ fn slope_sums(
                 sums[(at, width)] += linalg::as_column(out).sum();
             }
             let weights = matrix_mut(&mut weights, block.len(), group.len());
-            block.add_weighted(weights.as_ref().transpose(), sums.get_mut(group, ..width));
+            block.add_weighted(weights.as_ref().transpose(), sums.get_mut(group, ..width))?;
         }
     }
     Ok(sums.transpose().to_owned())

@@ -13,9 +13,11 @@ use super::learned::LearnedInverse;
 use super::preimage::PreImager;
 use super::projector::Projector;
 use crate::accuracy::inverse_root;
+use crate::data::Weights;
+use crate::eigen::positive_sum;
 use crate::error::Result;
 use crate::features::{Sums, Whitening};
-use crate::linalg::{self, Mat, centre_columns};
+use crate::linalg::{self, Mat};
 use crate::source::Source;
 
 pub struct Model {
@@ -24,7 +26,11 @@ pub struct Model {
     pub eigenvalues: Array1<f64>,
     /// trace(Kc): n times the variance in feature space.
     pub trace: f64,
+    /// The sum of the positive eigenvalues that the fit found.
+    pub positive_sum: f64,
     pub n_samples: usize,
+    /// A Nyström model keeps only their total and unit.
+    pub weights: Weights,
     /// Whether the training data was float32.
     pub is_single: bool,
     pub learned: Option<LearnedInverse>,
@@ -36,7 +42,7 @@ pub struct Model {
 
 /// What A and b follow from.
 pub enum Expansion {
-    /// An exact fit: A = H·V/√λ and w = 1/n.
+    /// An exact fit: A = W·H·V/√λ, where W holds the rows' weights.
     Eigenvectors {
         vectors: Array2<f64>,
         /// K·w.
@@ -63,6 +69,8 @@ impl Model {
         Self {
             source,
             expansion,
+            positive_sum: positive_sum(&eigenvalues),
+            weights: Weights::equal(n_samples),
             eigenvalues: eigenvalues.into(),
             trace,
             n_samples,
@@ -94,12 +102,15 @@ impl Model {
     }
 
     pub fn explained_variance(&self) -> Array1<f64> {
-        &self.eigenvalues / (self.n_samples - 1).max(1) as f64
+        let Weights { total, unit, .. } = self.weights;
+        &self.eigenvalues / (total - unit).max(unit)
     }
 
     /// All zeros where there is no variance to explain.
     pub fn explained_variance_ratio(&self) -> Array1<f64> {
-        self.eigenvalues.mapv(|value| if self.trace > 0.0 { value / self.trace } else { 0.0 })
+        // The two differ only where negative eigenvalues have lowered the trace.
+        let whole = self.trace.max(self.positive_sum);
+        self.eigenvalues.mapv(|value| if whole > 0.0 { value / whole } else { 0.0 })
     }
 
     /// A and b, each with its entry for the mean.
@@ -113,11 +124,12 @@ impl Model {
             }
             Expansion::Eigenvectors { vectors, row_means } => {
                 matrix.subcols_mut(0, k).copy_from(linalg::view(vectors));
-                centre_columns(matrix.as_mut());
+                self.weights.centre(matrix.as_mut());
+                self.weights.scale_rows(matrix.as_mut(), 1.0);
                 for (j, &value) in self.eigenvalues.iter().enumerate() {
                     linalg::scale(matrix.col_as_slice_mut(j), inverse_root(value));
                 }
-                matrix.col_as_slice_mut(k).fill(1.0 / n as f64);
+                self.weights.write_shares(matrix.col_as_slice_mut(k));
                 (0..=k).map(|j| linalg::dot(matrix.col_as_slice(j), row_means)).collect()
             }
         };
@@ -129,10 +141,8 @@ impl Model {
         let (k, (n, d)) = (self.n_components(), self.source.shape());
         let source_fits = match &self.source {
             Source::Rows(kernel, rows) => {
-                kernel.input.n_features == d
-                    && (rows.is_sparse() || !kernel.input.has_sparse_part())
-                    && kernel.input.is_valid()
-                    && kernel.function.map.validate().is_ok()
+                kernel.function.map.validate(true).is_ok()
+                    && kernel.function.kind.check(rows).is_ok()
             }
             Source::Matrix(..) => {
                 n > 0
@@ -154,7 +164,9 @@ impl Model {
         };
         source_fits
             && expansion_fits
-            && self.trace.is_finite()
+            && (self.trace + self.positive_sum + self.weights.total).is_finite()
+            && self.weights.total.min(self.weights.unit) > 0.0
+            && self.weights.each.as_ref().is_none_or(|each| each.len() == n)
             && self.n_samples >= 1
             && self.learned.as_ref().is_none_or(|learned| learned.fits(n, k, d))
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 
-use crate::data::Rows;
+use crate::data::{Rows, Weights};
 use crate::error::Result;
 use crate::features::PivotedCholesky;
 use crate::kernel::{Kernel, Origin, PackedRows, PreparedKernel};
@@ -15,8 +15,16 @@ use crate::tuning::{TILE, pieces};
 /// With many more, choosing would cost as much as fitting.
 const ROWS_PER_LANDMARK: usize = 10;
 
-/// The rows that landmarks are chosen from, in order: a uniform sample, by Floyd's method.
-pub fn sample(n_rows: usize, n_landmarks: usize, seed: u64) -> Vec<usize> {
+/// The rows that landmarks are chosen from, in order. A heavy row can come more than once.
+pub fn sample(n_rows: usize, weights: &Weights, n_landmarks: usize, seed: u64) -> Vec<usize> {
+    if n_rows <= n_landmarks {
+        return weights.kept_rows().unwrap_or_else(|| (0..n_rows).collect());
+    }
+    weights.sample(|copies| uniform_sample(copies, n_landmarks, seed))
+}
+
+/// Floyd's method.
+fn uniform_sample(n_rows: usize, n_landmarks: usize, seed: u64) -> Vec<usize> {
     let size = n_landmarks.saturating_mul(ROWS_PER_LANDMARK).min(n_rows);
     let (mut rng, mut chosen) = (Rng::with_seed(seed), BTreeSet::new());
     for last in n_rows - size..n_rows {
@@ -30,14 +38,13 @@ pub fn sample(n_rows: usize, n_landmarks: usize, seed: u64) -> Vec<usize> {
 pub fn choose(
     context: &Context,
     function: Kernel,
-    rows: &Rows<'_>,
+    sample: Rows<'static>,
     count: usize,
     seed: u64,
 ) -> Result<Rows<'static>> {
-    if count == rows.len() {
-        return rows.to_static();
+    if count == sample.len() {
+        return Ok(sample);
     }
-    let sample = rows.select(self::sample(rows.len(), count, seed).into_iter())?;
     crate::memory::require(8.0 * sample.len() as f64 * count as f64, "lower n_landmarks")?;
     let kernel = PreparedKernel::new(function, &sample, Origin::Free)?;
     let packed = PackedRows::new(context, &kernel, &sample)?;

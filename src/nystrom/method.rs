@@ -6,7 +6,7 @@ use ndarray::Array2;
 
 use super::landmarks;
 use super::span::Span;
-use crate::data::{Input, Rows};
+use crate::data::{Input, Rows, Weights};
 use crate::error::{Error, Result};
 use crate::estimator::{Estimator, Fitted, Method, Settings};
 use crate::features::{Sums, Whitening};
@@ -66,7 +66,19 @@ impl NystromKernelPCA {
     /// # Errors
     /// Those of [`fit`](Self::fit), and a batch of another width than the first.
     pub fn partial_fit<X: Input + ?Sized>(&mut self, x: &X) -> Result<&mut Self> {
-        self.partial_fit_rows(&self.context(), &x.as_rows()?).map(|()| self)
+        self.partial_fit_rows(&self.context(), &x.as_rows()?, None).map(|()| self)
+    }
+
+    /// [`partial_fit`](Self::partial_fit) with a weight for each row.
+    ///
+    /// # Errors
+    /// Those of [`fit_weighted`](Self::fit_weighted) too.
+    pub fn partial_fit_weighted<X: Input + ?Sized>(
+        &mut self,
+        x: &X,
+        weights: &[f64],
+    ) -> Result<&mut Self> {
+        self.partial_fit_rows(&self.context(), &x.as_rows()?, Some(weights)).map(|()| self)
     }
 
     /// A dense copy of the fitted landmarks.
@@ -83,23 +95,29 @@ impl NystromKernelPCA {
         Span::of(self.model().ok()?).map(|(_, sums)| sums.share_outside())
     }
 
-    pub(crate) fn partial_fit_rows(&mut self, context: &Context, rows: &Rows<'_>) -> Result<()> {
+    pub(crate) fn partial_fit_rows(
+        &mut self,
+        context: &Context,
+        rows: &Rows<'_>,
+        weights: Option<&[f64]>,
+    ) -> Result<()> {
         self.validate()?;
+        self.state.settings.kernel.check(rows)?;
+        let weights = &Weights::new(weights, rows.len())?;
         let (settings, method) = (&self.state.settings, &self.state.method);
         let Some((span, earlier)) = self.model().ok().and_then(Span::of) else {
             if method.landmarks.is_none() {
                 settings.require_rows(rows.len())?;
             }
-            let kernel = settings.kernel.resolve(context, rows)?;
-            let span = method.span(context, settings, kernel, rows)?;
-            let mut fitted = span.solve(context, settings, span.sum(context, rows)?)?;
+            let span = method.span_of(context, settings, rows, weights)?;
+            let mut fitted = span.solve(context, settings, span.sum(context, rows, weights)?)?;
             if method.landmarks.is_none() && rows.len() < method.n_landmarks {
                 fitted.warnings.push(Warning::FewLandmarks(rows.len()));
             }
             self.adopt(fitted, None);
             return Ok(());
         };
-        let mut sums = span.sum(context, rows)?;
+        let mut sums = span.sum(context, rows, weights)?;
         let warning = drift(earlier, &sums);
         sums.merge(earlier);
         let mut fitted = span.solve(context, &self.state.settings, sums)?;
@@ -111,19 +129,44 @@ impl NystromKernelPCA {
 }
 
 impl Nystrom {
-    /// The span of the given landmarks, or of ones chosen from `rows`. γ must be a number.
+    /// The rows that landmarks are chosen from.
+    pub(crate) fn sample(&self, n_rows: usize, weights: &Weights, seed: u64) -> Vec<usize> {
+        landmarks::sample(
+            n_rows,
+            weights,
+            if self.landmarks.is_some() { 1 } else { self.n_landmarks },
+            seed,
+        )
+    }
+
+    fn span_of(
+        &self,
+        context: &Context,
+        settings: &Settings,
+        rows: &Rows<'_>,
+        weights: &Weights,
+    ) -> Result<Span> {
+        Whitening::require_memory(
+            context,
+            self.landmarks.as_ref().map_or(self.n_landmarks.min(rows.len()), |given| given.len()),
+        )?;
+        let sample = rows.select(self.sample(rows.len(), weights, settings.seed).into_iter())?;
+        self.span(context, settings, settings.kernel.resolve(context, rows, weights)?, sample)
+    }
+
+    /// The span of the given landmarks, or of ones chosen from a sample. γ must be a number.
     pub(crate) fn span(
         &self,
         context: &Context,
         settings: &Settings,
         kernel: KernelType,
-        rows: &Rows<'_>,
+        rows: Rows<'static>,
     ) -> Result<Span> {
+        let is_single = rows.is_single();
         let function = kernel.function().expect("the settings were validated");
         let count =
             self.landmarks.as_ref().map_or(self.n_landmarks.min(rows.len()), |given| given.len());
         settings.require_room("n_landmarks", count)?;
-        Whitening::require_memory(context, count)?;
         let landmarks = match &self.landmarks {
             Some(given) if given.width() != rows.width() => {
                 let reason = format!(
@@ -136,22 +179,25 @@ impl Nystrom {
             Some(given) => Arc::clone(given),
             None => Arc::new(landmarks::choose(context, function, rows, count, settings.seed)?),
         };
-        Span::new(context, function, landmarks, rows.is_single())
+        kernel.check(&landmarks)?;
+        Span::new(context, function, landmarks, is_single)
     }
 }
 
 /// Warns of a batch that lies much further outside the span than the rows before it.
 fn drift(earlier: &Sums, batch: &Sums) -> Option<Warning> {
-    let count = batch.moments.count as f64;
-    let variance = earlier.total_variance() / earlier.moments.count as f64;
+    let (count, few) =
+        (batch.moments.weight, 10.0 * batch.moments.weight / batch.moments.count.max(1) as f64);
+    let variance = earlier.total_variance() / earlier.moments.weight;
     // The first batch flatters the landmarks that it gave, and a few rows are a noisy sample.
-    let expected = (0.05 + 2.0 * earlier.share_outside()) * (count + 10.0) * variance;
+    let expected = (0.05 + 2.0 * earlier.share_outside()) * (count + few) * variance;
     let share = batch.outside_span() / (count * variance).max(batch.total_variance());
     let is_telling = earlier.moments.count >= earlier.moments.mean.len().min(30);
     (is_telling && batch.outside_span() > expected).then_some(Warning::OutsideSpan(share.min(1.0)))
 }
 
 impl Method for Nystrom {
+    type Kernel = KernelType;
     const NAME: &'static str = "NystromKernelPCA";
 
     fn validate(&self, settings: &Settings) -> Result<()> {
@@ -159,12 +205,12 @@ impl Method for Nystrom {
             return Err(Error::parameter("n_landmarks", "it must be at least 1"));
         }
         if settings.kernel.function().is_none()
-            || settings.kernel.spectrum() == Spectrum::Indefinite
+            || matches!(settings.kernel.spectrum(), Spectrum::Indefinite | Spectrum::Distances)
         {
             return Err(Error::parameter(
                 "kernel",
-                "the Nyström method needs a positive semidefinite kernel: linear, cosine, rbf, or poly \
-                 with a whole degree and coef0 >= 0; KernelPCA takes the others",
+                "the Nyström method needs a positive semidefinite kernel function, which rules out sigmoid, \
+                 precomputed, and poly with a fractional degree or coef0 < 0; KernelPCA takes those",
             ));
         }
         Ok(())
@@ -174,9 +220,14 @@ impl Method for Nystrom {
         matches!(model.expansion, Expansion::Landmarks { .. })
     }
 
-    fn fit(&self, context: &Context, settings: &Settings, rows: &Rows<'_>) -> Result<Fitted> {
-        rows.require_finite()?;
-        let span = self.span(context, settings, settings.kernel.resolve(context, rows)?, rows)?;
-        span.finish(context, settings, span.sum(context, rows)?)
+    fn fit(
+        &self,
+        context: &Context,
+        settings: &Settings,
+        rows: &Rows<'_>,
+        weights: &Weights,
+    ) -> Result<Fitted> {
+        let span = self.span_of(context, settings, rows, weights)?;
+        span.finish(context, settings, span.sum(context, rows, weights)?)
     }
 }

@@ -3,7 +3,7 @@
 //! A fit is a sum over rows followed by an m x m eigenproblem. Sums merge, so one mechanism
 //! serves a whole array, a stream of batches and the workers of a cluster.
 
-pub mod landmarks;
+mod landmarks;
 mod method;
 mod span;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::accuracy::{Precision, Scale, inverse_root, sign, zero_null_values};
-use crate::data::Rows;
+use crate::data::{Rows, Weights};
 use crate::eigen::Components;
 use crate::error::{Error, Result};
 use crate::estimator::{Fitted, Settings};
@@ -58,10 +58,10 @@ impl Span {
         ))
     }
 
-    pub fn sum(&self, context: &Context, rows: &Rows<'_>) -> Result<Sums> {
+    pub fn sum(&self, context: &Context, rows: &Rows<'_>, weights: &Weights) -> Result<Sums> {
         rows.require_width(self.landmarks.width())?;
         Whitening::require_memory(context, self.whitening.rank())?;
-        self.whitening.sum(context, &self.kernel, &self.landmarks, rows)
+        self.whitening.sum(context, &self.kernel, &self.landmarks, rows, weights)
     }
 
     pub fn solve(&self, context: &Context, settings: &Settings, sums: Sums) -> Result<Fitted> {
@@ -105,6 +105,7 @@ impl Span {
                 alpha,
                 scores.as_ref(),
                 &self.landmarks,
+                &Weights::equal(self.landmarks.len()),
             )
         };
         // What lies outside the span bounds the error of the whole matrix.
@@ -117,9 +118,11 @@ impl Span {
             (Source::Rows(self.kernel.clone(), Arc::clone(&self.landmarks)), sums.moments.count);
         let (coefficients, whitening) =
             (linalg::to_array(coefficients.as_ref())?, Arc::clone(&self.whitening));
+        let weights = Weights { each: None, total: sums.moments.weight, unit: sums.unit };
         let expansion = Expansion::Landmarks { coefficients, offsets, whitening, sums };
         let mut model =
             Model::new(source, expansion, eigenvalues, trace, n_samples, self.is_single);
+        model.weights = weights;
         model.learned = settings.inverse_alpha.map(learn).transpose()?;
         Ok(Fitted { model, scores: None, warnings, report })
     }

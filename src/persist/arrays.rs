@@ -3,6 +3,7 @@
 
 use std::borrow::Cow;
 
+use bytemuck::Pod;
 use ndarray::{Array2, ArrayView2, ShapeBuilder};
 use serde::{Deserialize, Serialize};
 
@@ -22,7 +23,7 @@ pub fn damaged(reason: &str) -> Error {
 pub struct Values<'a>(#[serde(borrow, with = "serde_bytes")] pub Cow<'a, [u8]>);
 
 impl<'a> Values<'a> {
-    pub fn of<T: Real>(values: &'a [T]) -> Self {
+    pub fn of<T: Pod>(values: &'a [T]) -> Self {
         Self(Cow::Borrowed(bytemuck::cast_slice(values)))
     }
 
@@ -43,7 +44,7 @@ impl<'a> Values<'a> {
         Ok(values)
     }
 
-    fn of_rows<T: Real>(array: ArrayView2<'a, T>) -> Self {
+    fn of_rows<T: Pod>(array: ArrayView2<'a, T>) -> Self {
         Self::of(array.to_slice().expect("a model's arrays are contiguous"))
     }
 
@@ -99,6 +100,8 @@ pub enum StoredRows<'a> {
         #[serde(borrow)]
         values: Values<'a>,
     },
+    /// From version 2.
+    Bytes((usize, usize), #[serde(borrow)] Values<'a>),
 }
 
 impl<'a> StoredRows<'a> {
@@ -106,6 +109,7 @@ impl<'a> StoredRows<'a> {
         match rows {
             Rows::Single(array) => Self::Single(array.dim(), Values::of_rows(array.view())),
             Rows::Double(array) => Self::Double(array.dim(), Values::of_rows(array.view())),
+            Rows::Bytes(array) => Self::Bytes(array.dim(), Values::of_rows(array.view())),
             Rows::Sparse(csr) => Self::Sparse {
                 single: csr.is_single(),
                 n_cols: csr.ncols(),
@@ -120,6 +124,14 @@ impl<'a> StoredRows<'a> {
         let rows = match self {
             Self::Single(shape, values) => Rows::Single(values.read_shaped(*shape)?.into()),
             Self::Double(shape, values) => Rows::Double(values.read_shaped(*shape)?.into()),
+            Self::Bytes(shape, values) => {
+                let array = ArrayView2::from_shape(*shape, &values.0)
+                    .map_err(|_| damaged("an array lacks its shape"))?;
+                let rows = Rows::Bytes(array.into());
+                rows.require_entries()
+                    .map_err(|_| damaged("the rows are empty"))
+                    .and_then(|()| rows.to_static())?
+            }
             Self::Sparse { single, n_cols, row_starts, columns, values } => {
                 let values: Vec<f64> = values.read()?;
                 let matrix = if *single {

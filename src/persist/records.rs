@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::arrays::{StoredRows, Values, damaged, matrix, read_matrix};
 use super::{v1, v2};
-use crate::data::Rows;
+use crate::data::{Rows, Weights};
 use crate::eigen::Components;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::estimator::{Method, Settings, State};
-use crate::exact::Exact;
+use crate::exact::{Exact, Ordination};
 use crate::features::{Moments, Sums, Whitening};
 use crate::kernel::{Gamma, InputTransform, KernelType, Parameters, PreparedKernel};
 use crate::model::{Expansion, LearnedInverse, Model};
@@ -52,12 +52,12 @@ impl Stored for KernelType {
     type Record<'a> = v2::Kernel<'a>;
 
     fn record(&self) -> v2::Kernel<'_> {
-        let (name, Parameters { gamma, degree, coef0 }) = self.described();
-        v2::Kernel { name, gamma: gamma.record(), degree, coef0 }
+        let (name, Parameters { gamma, degree, coef0, nu }) = self.described();
+        v2::Kernel { name, gamma: gamma.record(), degree, coef0, nu }
     }
 
-    fn restore(v2::Kernel { name, gamma, degree, coef0 }: v2::Kernel<'_>) -> Result<Self> {
-        let parameters = Parameters { gamma: Gamma::restore(gamma)?, degree, coef0 };
+    fn restore(v2::Kernel { name, gamma, degree, coef0, nu }: v2::Kernel<'_>) -> Result<Self> {
+        let parameters = Parameters { gamma: Gamma::restore(gamma)?, degree, coef0, nu };
         Self::named(name, parameters).ok_or_else(|| damaged("its kernel is unknown to this kpca"))
     }
 }
@@ -89,6 +89,18 @@ impl Stored for Exact {
             remove_zero_eig,
             forced: None,
         })
+    }
+}
+
+impl Stored for Ordination {
+    type Record<'a> = v1::Exact;
+
+    fn record(&self) -> v1::Exact {
+        self.0.record()
+    }
+
+    fn restore(record: v1::Exact) -> Result<Self> {
+        Exact::restore(record).map(Self)
     }
 }
 
@@ -139,10 +151,17 @@ impl Stored for Source<'static> {
             (Some(function), Some(v2::Basis { rows, dense_columns, shift, has_offset })) => {
                 let input =
                     InputTransform { n_features, dense_columns, shift, scaling: function.scaling };
-                Ok(Self::Rows(
-                    PreparedKernel { function, input, has_offset },
-                    Arc::new(rows.read()?),
-                ))
+                let rows = rows.read()?;
+                if !input.suits(&rows) {
+                    return Err(damaged("its coordinates do not suit its rows"));
+                }
+                let kernel = PreparedKernel::restored(function, input, has_offset, &rows).map_err(
+                    |error| match error {
+                        Error::Computation(why) => damaged(&why),
+                        other => other,
+                    },
+                )?;
+                Ok(Self::Rows(kernel, Arc::new(rows)))
             }
             (None, None) => Ok(Self::Matrix(kind, n_features)),
             _ => Err(damaged("its kernel does not suit its rows")),
@@ -162,22 +181,27 @@ impl Stored for Whitening {
     }
 }
 
+/// With their total weight and its unit.
 impl Stored for Sums {
-    type Record<'a> = v1::Sums<'a>;
+    type Record<'a> = (v1::Sums<'a>, f64, f64);
 
-    fn record(&self) -> v1::Sums<'_> {
-        let Moments { count, mean, scatter } = &self.moments;
+    fn record(&self) -> Self::Record<'_> {
+        let Moments { count, weight, mean, scatter } = &self.moments;
         let moments = v1::Moments {
             count: *count,
             mean: Values::of(mean),
             scatter: Values::of_triangle(scatter),
         };
-        v1::Sums { moments, diagonal: self.diagonal }
+        (v1::Sums { moments, diagonal: self.diagonal }, *weight, self.unit)
     }
 
-    fn restore(v1::Sums { moments, diagonal }: v1::Sums<'_>) -> Result<Self> {
+    fn restore((v1::Sums { moments, diagonal }, weight, unit): Self::Record<'_>) -> Result<Self> {
         let (mean, scatter) = (moments.mean.read()?, moments.scatter.read_triangle()?);
-        Ok(Self { moments: Moments { count: moments.count, mean, scatter }, diagonal })
+        Ok(Self {
+            moments: Moments { count: moments.count, weight, mean, scatter },
+            diagonal,
+            unit,
+        })
     }
 }
 
@@ -212,7 +236,7 @@ impl Stored for Model {
                     coefficients: matrix(coefficients),
                     offsets: Values::of(offsets),
                     whitening: whitening.record(),
-                    sums: sums.record(),
+                    sums: sums.record().0,
                 }
             }
         };
@@ -231,6 +255,10 @@ impl Stored for Model {
             n_samples,
             is_single,
             learned,
+            positive_sum: self.positive_sum,
+            weights: self.weights.each.as_deref().map(Values::of),
+            total_weight: self.weights.total,
+            unit_weight: self.weights.unit,
         }
     }
 
@@ -245,7 +273,7 @@ impl Stored for Model {
                     coefficients: read_matrix(&coefficients)?,
                     offsets: offsets.read()?,
                     whitening: Arc::new(Whitening::restore(whitening)?),
-                    sums: Sums::restore(sums)?,
+                    sums: Sums::restore((sums, record.total_weight, record.unit_weight))?,
                 }
             }
         };
@@ -258,6 +286,9 @@ impl Stored for Model {
             record.n_samples,
             record.is_single,
         );
+        let each = record.weights.map(|each| each.read::<f64>().map(Arc::from)).transpose()?;
+        model.weights = Weights { each, total: record.total_weight, unit: record.unit_weight };
+        model.positive_sum = model.positive_sum.max(record.positive_sum);
         if let Some(v1::LearnedInverse { scores, coefficients, mean }) = record.learned {
             model.learned = Some(LearnedInverse::new(
                 scores.read()?,
@@ -305,7 +336,7 @@ impl<M: Method + Stored> Stored for State<M> {
         if !model.as_deref().is_none_or(fits) {
             return Err(damaged("the model does not suit its estimator"));
         }
-        let settings = Settings { kernel, components, seed, inverse_alpha };
+        let settings = Settings { kernel, components, seed, inverse_alpha, allows_constant: false };
         Ok(Self { settings, method: M::restore(method)?, model, feature_names, python_params })
     }
 }

@@ -25,6 +25,7 @@ pub struct Kernel<'a> {
     pub gamma: Gamma,
     pub degree: f64,
     pub coef0: f64,
+    pub nu: f64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -37,6 +38,10 @@ pub struct Model<'a> {
     pub n_samples: usize,
     pub is_single: bool,
     pub learned: Option<LearnedInverse<'a>>,
+    pub positive_sum: f64,
+    pub weights: Option<Values<'a>>,
+    pub total_weight: f64,
+    pub unit_weight: f64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -68,10 +73,10 @@ impl<'a, M> From<v1::State<'a, M>> for State<'a, M> {
             Old::RBF { gamma } => named("rbf", gamma),
             Old::Sigmoid { gamma, coef0 } => Kernel { coef0, ..named("sigmoid", gamma) },
             Old::Poly { degree, gamma, coef0 } => {
-                Kernel { name: "poly", gamma, degree: degree.into(), coef0 }
+                Kernel { degree: degree.into(), coef0, ..named("poly", gamma) }
             }
             Old::FractionalPoly { degree, gamma, coef0 } => {
-                Kernel { name: "poly", gamma, degree, coef0 }
+                Kernel { degree, coef0, ..named("poly", gamma) }
             }
             Old::File(_) => named("", Gamma::Auto),
         };
@@ -90,7 +95,7 @@ impl<'a, M> From<v1::State<'a, M>> for State<'a, M> {
 }
 
 fn named(name: &str, gamma: Gamma) -> Kernel<'_> {
-    Kernel { name, gamma, degree: 3.0, coef0: 1.0 }
+    Kernel { name, gamma, degree: 3.0, coef0: 1.0, nu: 1.5 }
 }
 
 impl<'a> From<v1::Model<'a>> for Model<'a> {
@@ -106,7 +111,7 @@ impl<'a> From<v1::Model<'a>> for Model<'a> {
                 Kernel { coef0, ..named("sigmoid", Gamma::Value(gamma)) }
             }
             Old::Poly { degree, gamma, coef0 } => {
-                Kernel { name: "poly", gamma: Gamma::Value(gamma), degree, coef0 }
+                Kernel { degree, coef0, ..named("poly", Gamma::Value(gamma)) }
             }
         };
         let v1::Frame { n_features, dense_columns, shift, .. } = frame;
@@ -122,6 +127,10 @@ impl<'a> From<v1::Model<'a>> for Model<'a> {
             n_samples,
             is_single,
             learned,
+            positive_sum: 0.0,
+            weights: None,
+            total_weight: n_samples as f64,
+            unit_weight: 1.0,
         }
     }
 }

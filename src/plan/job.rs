@@ -31,6 +31,8 @@ pub struct Job {
     pub linear: Option<Linear>,
     /// Whether K is known to be positive semidefinite, and its columns can be made one by one.
     pub can_factor: bool,
+    /// Whether all the eigenvalues are needed, however few vectors are.
+    pub needs_spectrum: bool,
     /// Whether the input is float32.
     pub is_single: bool,
     pub threads: usize,

@@ -79,7 +79,7 @@ impl Job {
     /// The cheapest iteration that the solver allows; `None` if the direct route is better.
     pub(super) fn iteration(&self, precision: Precision) -> Option<Route> {
         let [on_tiles, on_rows] = match self.solver {
-            _ if self.wanted == Components::All => return None,
+            _ if self.wanted == Components::All || self.needs_spectrum => return None,
             EigenSolver::Dense => return None,
             EigenSolver::Auto | EigenSolver::Lanczos => [Route::Lanczos, Route::LanczosOnRows],
             EigenSolver::PowerIteration => [Route::Power, Route::PowerOnRows],

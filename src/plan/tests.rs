@@ -3,7 +3,7 @@
 use super::*;
 use crate::accuracy::Precision::{Double, Single};
 use crate::eigen::Components;
-use crate::kernel::{Map, Primitive};
+use crate::kernel::{Map, Term};
 use crate::prices::row_cost;
 
 fn rbf(n: usize, d: usize, count: usize) -> Job {
@@ -12,9 +12,10 @@ fn rbf(n: usize, d: usize, count: usize) -> Job {
         wanted: Components::Count(count),
         solver: EigenSolver::Auto,
         max_iterations: None,
-        cost: row_cost(Primitive::SquaredDistance, Map::Decay { gamma: 1.0 }, d, (0.0, 0.0)),
+        cost: row_cost(Some(Term::Square), None, Map::Decay { gamma: 1.0 }, d, (0.0, 0.0)),
         linear: None,
         can_factor: true,
+        needs_spectrum: false,
         is_single: false,
         threads: 2,
         copy_bytes: 8.0 * (n * d) as f64,
@@ -26,7 +27,7 @@ fn rbf(n: usize, d: usize, count: usize) -> Job {
 }
 
 fn linear(n: usize, d: usize, count: usize) -> Job {
-    let cost = row_cost(Primitive::Dot, Map::Identity, d, (0.0, 0.0));
+    let cost = row_cost(Some(Term::Square), None, Map::Identity, d, (0.0, 0.0));
     Job { cost, linear: Some(Linear { n_features: d, width: d }), ..rbf(n, d, count) }
 }
 

@@ -7,6 +7,9 @@
 mod inner;
 mod operands;
 mod outer;
+mod pairs;
+
+pub use pairs::{PANEL_BYTES, Padded, pair_sums};
 
 use fearless_simd::{Level, dispatch};
 

@@ -1,0 +1,263 @@
+"""scikit-learn's protocol around an immutable Rust model, for every estimator."""
+
+import json
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from functools import cached_property
+from numbers import Integral
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from . import _input, _kernels, _methods
+from ._callable import CallableKernel, migrate
+from ._input import Array
+from ._kpca import Model
+from ._runtime import run
+from ._sklearn import Estimator, Interval, RealNotInt
+
+Self = TypeVar("Self", bound="ModelEstimator")
+
+
+class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """Fitting, projecting and saving.
+
+    The fit lives in ``_model``, which is replaced whole or not at all. Fitted arrays are copied
+    out of it when they are first read.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_components": [
+            Interval(Integral, 1, sys.maxsize, closed="both"),
+            Interval(RealNotInt, 0, 1, closed="neither"),
+            None,
+        ],
+        "n_jobs": [
+            Interval(Integral, 1, None, closed="left"),
+            Interval(Integral, None, -1, closed="right"),
+            None,
+        ],
+        "verbose": ["verbose"],
+    }
+    _model: Model
+    _callable: CallableKernel | None = None
+
+    def fit(self: Self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit the components to the rows of X.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The training rows, or the precomputed matrix between them.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,) or None, default=None
+            A whole number stands for that many copies of the row, and 0 leaves it out.
+
+        Returns
+        -------
+        self
+        """
+        self._fit(X, sample_weight, with_scores=False)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fit the components to the rows of X and return their scores.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array-like of shape (n_samples,) or None, default=None
+            A whole number stands for that many copies of the row, and 0 leaves it out.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+        """
+        scores: Array = self._fit(X, sample_weight, with_scores=True)
+        return scores
+
+    def transform(self, X: Any) -> Array:
+        """Project rows onto the components.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, data frame or Dask collection of shape (n_rows, n_features)
+            With a precomputed matrix, the values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_components)
+            A lazy Dask array if X is a Dask array or frame.
+        """
+        return self._apply(_methods.TRANSFORM, X)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to a file, for `kpca.load` or the Rust crate.
+
+        A crash or a full disk leaves an earlier file whole. The file contains the training
+        rows of an exact model, or the landmarks of a Nyström model.
+
+        Parameters
+        ----------
+        path : str or path-like
+        """
+        model = self._fitted()
+        record = self._record()
+        names = getattr(self, "feature_names_in_", None)
+        text = json.dumps(record, default=lambda value: np.asarray(value).tolist())
+        model.save(path, None if names is None else list(names), text)
+
+    @cached_property
+    def eigenvalues_(self) -> Array:
+        """The eigenvalues of the centred kernel matrix, in descending order."""
+        return self._array(Model.eigenvalues)
+
+    @cached_property
+    def explained_variance_(self) -> Array:
+        """The variance of each component's scores: eigenvalue/(n_samples − 1)."""
+        return self._array(Model.explained_variance)
+
+    @cached_property
+    def explained_variance_ratio_(self) -> Array:
+        """Each eigenvalue over the trace, or over the sum of the positive ones found if larger."""
+        return self._array(Model.explained_variance_ratio)
+
+    @property
+    def n_components_(self) -> int:
+        """The number of components."""
+        return self._fitted().n_components
+
+    @property
+    def fit_report_(self) -> dict[str, Any]:
+        """How the fit ran: its ``route``, ``precision``, ``passes`` and ``residual``. Not saved."""
+        report = self._fitted().report()
+        if report is None:
+            raise AttributeError("A fit's report is not saved, so a loaded model has none.")
+        return report
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = _kernels.has(self._kernel_name(), "is_matrix")
+        tags.input_tags.positive_only = _kernels.has(self._kernel_name(), "is_non_negative")
+        tags.input_tags.sparse = not tags.input_tags.pairwise
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return {name: value for name, value in state.items() if not self._is_copied_out(name)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        migrate(state)
+        super().__setstate__(state)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    def _is_copied_out(self, name: str) -> bool:
+        return name.endswith("_") and isinstance(getattr(type(self), name, None), cached_property)
+
+    def _fitted(self) -> Model:
+        if not hasattr(self, "_model"):
+            check_is_fitted(self)
+        return self._model
+
+    def _array(self, copy_out: Callable[[Model], Any]) -> Array:
+        model = self._fitted()
+        value = _input.from_extension(copy_out(model))
+        if value is None:
+            name = copy_out.__name__.replace("_", " ")
+            raise AttributeError(f"This {type(self).__name__} was fitted without {name}.")
+        # Variances are squares, and can be too small for float32 where the scores are not.
+        is_tiny = value.ndim == 1 and np.any((value != 0) & (abs(value) < np.finfo("f4").tiny))
+        is_single = model.is_single and not is_tiny
+        array: Array = value.astype(np.float32 if is_single else np.float64, copy=False)
+        return array
+
+    def _kernel_name(self) -> Any:
+        """Return the name of the next fit's kernel in the extension's table."""
+        raise NotImplementedError
+
+    def _checked_params(self) -> dict[str, Any]:
+        """Return the parameters as the extension takes them."""
+        raise NotImplementedError
+
+    def _unfitted(self, params: dict[str, Any]) -> Model:
+        raise NotImplementedError
+
+    def _function(self, X: Any, rows: Any, weights: Array | None) -> CallableKernel | None:
+        """Return the Python function of a fit on X, which has been checked into these rows."""
+        raise NotImplementedError
+
+    def _record(self) -> dict[str, Any]:
+        """Return what a model file keeps of the Python estimator."""
+        return {"params": self.get_params(deep=False), "output": self._output_container()}
+
+    def _restore(self, record: dict[str, Any]) -> None:
+        """Take on what `_record` gave."""
+        for name in record["params"].keys() & self._parameter_constraints.keys():
+            setattr(self, name, record["params"][name])
+        self.set_output(transform=record["output"])
+
+    def _check_training(self, X: Any) -> tuple[Any, NDArray[Any] | None]:
+        return _input.check_training(self, X)
+
+    def _fit(self, X: Any, sample_weight: Any, *, with_scores: bool) -> Any:
+        unfitted = self._unfitted(self._checked_params())
+        checked, names = self._check_training(X)
+        weights = _input.check_weights(sample_weight, checked.shape[0])
+        function, rows = self._function(X, checked, weights), _input.to_extension(checked)
+        if with_scores:
+            model, scores = run(
+                self, lambda call: unfitted.fit_transform(rows, weights, call), function
+            )
+        else:
+            model, scores = (
+                run(self, lambda call: unfitted.fit(rows, weights, call), function),
+                None,
+            )
+        self._adopt(model, names, function)
+        return scores
+
+    def _adopt(
+        self, model: Model, names: NDArray[Any] | None, function: CallableKernel | None = None
+    ) -> None:
+        """Swap in a new fit. Warnings come first, because they may be raised as errors."""
+        for message in model.warnings():
+            warnings.warn(message, UserWarning, stacklevel=5)
+        state: dict[str, Any] = {"_model": model, "n_features_in_": model.n_features}
+        if function is not None:
+            state["_callable"] = function
+        if names is not None:
+            state["feature_names_in_"] = names
+        outdated = ("feature_names_in_", "_callable")
+        kept = {
+            name: value
+            for name, value in vars(self).items()
+            if name not in outdated and not self._is_copied_out(name)
+        }
+        self.__dict__ = kept | state
+
+    def _apply(self, method: _methods.Method, X: Any) -> Array:
+        self._fitted()
+        if _input.is_dask(X):
+            from . import _dask
+
+            lazy: Array = _dask.apply(self, method, X)
+            return lazy
+        return self._compute(method.compute, method.check(self, X))
+
+    def _compute(self, compute: Callable[..., Array], X: Any) -> Array:
+        """Run one of the model's methods on checked rows."""
+        model, rows = self._model, _input.to_extension(X)
+        return run(self, lambda call: compute(model, rows, call), self._callable)
