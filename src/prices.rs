@@ -14,6 +14,11 @@ pub const SCATTER: f64 = 30.0;
 pub const DENSE: [f64; 5] = [2.5, 1300.0, 1.8, 1200.0, 40_000.0];
 /// One entry of a matrix that the user supplies: both of its copies are read and compared.
 pub const GIVEN_ENTRY: f64 = 4.0 * COPY_FLOPS;
+/// The same from a disk, or from wherever a Dask array's chunks come from.
+pub const FETCHED_ENTRY: f64 = 400.0;
+/// One round of Dask tasks, some 20 ms; and one value through a network of 1 GB/s.
+const ROUND_TRIP: f64 = 2e9;
+const SENT_VALUE: f64 = 800.0;
 /// Turning a sum of codes into a float.
 const CODED_ENTRY: f64 = 10.0;
 /// One entry from a Python function: about a microsecond.
@@ -147,6 +152,17 @@ impl PassCost {
         Self { fixed, per_vector, floor: fixed + 4.0 * per_vector }
     }
 
+    /// The same on a cluster, where all the threads wait for the scheduler and for the vectors.
+    pub fn shared_out(self, n: usize, workers: usize, threads: usize) -> Self {
+        let (waiting, sending) =
+            (threads as f64 * ROUND_TRIP, (2 * n * workers * threads) as f64 * SENT_VALUE);
+        Self {
+            fixed: self.fixed + waiting,
+            per_vector: self.per_vector + sending,
+            floor: self.floor + waiting,
+        }
+    }
+
     pub fn of(self, vectors: usize) -> f64 {
         self.floor.max(self.fixed + self.per_vector * vectors as f64)
     }
@@ -170,7 +186,7 @@ impl PassCost {
     pub fn block(self, n: usize, k: usize) -> usize {
         let price = |&block: &usize| self.lanczos_with(n, k, block);
         // A width of 2 starts again at every pair of equal eigenvalues.
-        let widths = [2, 4, 8, 16].into_iter().filter(|&block| block >= k.min(4));
+        let widths = [2, 4, 8, 16, 32].into_iter().filter(|&block| block >= k.min(4));
         widths.min_by(|a, b| price(a).total_cmp(&price(b))).unwrap_or(8).min(n)
     }
 

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -140,6 +141,16 @@ def test_verbose_shows_a_bar_on_long_work(capsys):
     assert not capsys.readouterr().err
     model.set_params(verbose=True).denoise(X)
     assert "100%" in capsys.readouterr().err
+
+
+def test_the_bar_of_many_short_passes_only_advances(capsys):
+    model = KernelPCA(3, kernel="rbf", eigen_solver="power", cache_size=0, n_jobs=1, verbose=True)
+    model.fit(X)
+    shown = [int(percent) for percent in re.findall(r"(\d+)%", capsys.readouterr().err)]
+    assert model.fit_report_["passes"] > 100
+    assert shown == sorted(shown)
+    assert shown[-1] == 100
+    assert any(5 < percent < 95 for percent in shown)
 
 
 def test_threads_can_run_the_dense_solver_at_once():

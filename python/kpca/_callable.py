@@ -19,6 +19,7 @@ class CallableKernel:
         """X is the caller's own training input, whose dtype the function will get."""
         self.function = function
         self.params = dict(params or {})
+        X = X._meta if _input.is_dask(X) else X
         values = X.tocsr().data if scipy.sparse.issparse(X) else np.asarray(X)
         self.dtype = values.dtype if values.dtype.kind in "biuf" else np.dtype(np.float64)
         if (

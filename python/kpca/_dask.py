@@ -12,6 +12,7 @@ from dask.base import compute
 from dask.delayed import delayed
 
 from . import _input, _kpca
+from ._cluster import current_client
 from ._errors import ComputationError
 from ._methods import Method
 from ._runtime import run, run_plainly
@@ -24,6 +25,7 @@ def fit(estimator: Any, X: Any, sample_weight: Any, function: Any) -> _kpca.Mode
     """Fit with the γ and the landmarks that the same rows in memory would give."""
     params = estimator._checked_params()
     unfitted = estimator._unfitted(params)
+    current_client()
     X = _whole_rows(X)
     if np.isnan(X.shape[0]):
         X = X.copy().compute_chunk_sizes()

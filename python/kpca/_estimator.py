@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from . import _input, _kernels, _methods
+from . import _input, _kernels, _methods, _placement
 from ._callable import CallableKernel, migrate
 from ._input import Array
 from ._kpca import Model
@@ -213,19 +213,23 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         return _input.check_training(self, X)
 
     def _fit(self, X: Any, sample_weight: Any, *, with_scores: bool) -> Any:
-        unfitted = self._unfitted(self._checked_params())
+        params = self._checked_params()
+        is_mapped = _kernels.has(params["kernel"], "is_matrix") and _placement.is_memory_map(X)
+        if is_mapped and params.get("cache_size", 0) is None:
+            # The operating system caches a file already.
+            params["cache_size"] = 0
+        unfitted = self._unfitted(params)
+        if _placement.stays_in_chunks(X, params):
+            model, scores = _placement.fit_chunks(
+                self, unfitted, params, X, sample_weight, with_scores
+            )
+            self._adopt(model, None)
+            needs_pass = with_scores and scores is None
+            return np.asarray(self._apply(_methods.TRANSFORM, X)) if needs_pass else scores
         checked, names = self._check_training(X)
         weights = _input.check_weights(sample_weight, checked.shape[0])
         function, rows = self._function(X, checked, weights), _input.to_extension(checked)
-        if with_scores:
-            model, scores = run(
-                self, lambda call: unfitted.fit_transform(rows, weights, call), function
-            )
-        else:
-            model, scores = (
-                run(self, lambda call: unfitted.fit(rows, weights, call), function),
-                None,
-            )
+        model, scores = _placement.fit_rows(self, unfitted, X, rows, weights, function, with_scores)
         self._adopt(model, names, function)
         return scores
 

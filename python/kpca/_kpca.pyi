@@ -11,7 +11,10 @@ _Matrix: TypeAlias = Array | tuple[Any, Any, Any, int]
 
 __all__ = [
     "Model",
+    "Share",
+    "check_sample",
     "choose_span",
+    "chunk_products",
     "entry_moments",
     "formula",
     "from_bytes",
@@ -22,6 +25,7 @@ __all__ = [
     "median_sample",
     "merge_sums",
     "obey_omp_num_threads",
+    "parallel_seconds",
     "set_openmp_places",
     "simd_levels",
     "solve_sums",
@@ -44,6 +48,9 @@ class Model:
     def fit_transform(
         self, x: _Matrix, weights: Array | None, call: _Call
     ) -> tuple[Model, Array]: ...
+    def fit_on(
+        self, cluster: Any, x: _Matrix, weights: Array | None, with_scores: bool, call: _Call
+    ) -> tuple[Model, Array | None]: ...
     def partial_fit(
         self, earlier: Model | None, x: _Matrix, weights: Array | None, call: _Call
     ) -> Model: ...
@@ -91,6 +98,18 @@ class Model:
     ) -> None: ...
     def __reduce__(self) -> tuple[Callable[[bytes], Model], tuple[bytes]]: ...
 
+@final
+class Share:
+    def __new__(cls, source: bytes, place: tuple[int, int], cache_size: float | None) -> Share: ...
+    def multiply(
+        self, vectors: Array, is_single: bool, keeps_tiles: bool, call: _Call
+    ) -> Array: ...
+
+def chunk_products(
+    shared: dict[str, Any], chunk: _Matrix, right: Array, left: Array, call: _Call
+) -> list[Array]: ...
+def check_sample(shared: dict[str, Any], sample: _Matrix, call: _Call) -> bool: ...
+def parallel_seconds() -> float: ...
 def from_bytes(data: bytes) -> Model: ...
 def load(path: str | os.PathLike[str]) -> Model: ...
 def landmark_sample(model: Model, n_rows: int, weights: Array | None) -> list[int]: ...

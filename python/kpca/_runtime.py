@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 from ._threads import refresh_limit
 
 _Result = TypeVar("_Result")
-#: ``n_jobs``; a function of the stage, its number, its units done and their total; and the kernel,
+#: ``n_jobs``; a function of the stage and of the share of the call that is done; and the kernel,
 #: if that is a Python function.
-Call = tuple[int | None, Callable[[str, int, int, int], None] | None, Callable[..., Any] | None]
+Call = tuple[int | None, Callable[[str, float], None] | None, Callable[..., Any] | None]
 
 
 def run_plainly(
@@ -38,24 +38,22 @@ def run(estimator: Any, job: Callable[[Call], _Result], function: Any) -> _Resul
 
 
 class _ProgressBar:
-    """One tqdm bar, which appears at the first report and starts again at each stage."""
+    """One tqdm bar for the whole call, which appears at the first report."""
 
     def __init__(self, title: str) -> None:
         self._title = title
         self._bar: Any = None
-        self._step = -1
 
-    def report(self, stage: str, step: int, done: int, total: int) -> None:
-        description = f"{self._title}: {stage} (step {step})"
+    def report(self, stage: str, share: float) -> None:
+        description = f"{self._title}: {stage}"
         if self._bar is None:
             from tqdm.auto import tqdm
 
-            self._bar = tqdm(desc=description, total=total or 1)
-        elif step != self._step:
-            self._bar.set_description(description, refresh=False)
-            self._bar.reset(total or 1)
-        self._step = step
-        self._bar.update(min(done, self._bar.total) - self._bar.n)
+            layout = "{l_bar}{bar}| {elapsed}"
+            self._bar = tqdm(desc=description, total=1.0, bar_format=layout, miniters=0)
+        self._bar.set_description(description, refresh=False)
+        # The share is an estimate, so only the end itself shows 100%.
+        self._bar.update(min(share, 0.99) - self._bar.n)
 
     def complete(self) -> None:
         if self._bar is not None:

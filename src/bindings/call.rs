@@ -13,14 +13,14 @@ use super::arrays::to_python;
 use crate::data::Rows;
 use crate::error::{Error, Result};
 use crate::parallel::cores::allowed_threads;
-use crate::parallel::{Callback, Context, Progress};
+use crate::parallel::{Callback, Context, Monitor, Progress};
 use crate::real::all_finite;
 
 pyo3::import_exception!(kpca._errors, ComputationError);
 pyo3::import_exception!(kpca._errors, ModelFileError);
 pyo3::import_exception!(sklearn.exceptions, NotFittedError);
 
-/// `(n_jobs, report, function)`. `report(stage, step, done, total)` shows progress, and
+/// `(n_jobs, report, function)`. `report(stage, share)` shows progress, and
 /// `function(rows, columns)` is a callable kernel's [`Callback`].
 #[derive(FromPyObject)]
 pub struct Call(Option<NonZeroIsize>, Option<Py<PyAny>>, Option<Py<PyAny>>);
@@ -31,6 +31,24 @@ impl Call {
         py: Python<'_>,
         job: impl FnOnce(&Context) -> Result<R> + Send,
     ) -> PyResult<R> {
+        self.run_in(py, Context::new, job)
+    }
+
+    /// [`Self::run`] on a Dask worker, whose `n_jobs` are its own threads.
+    pub fn run_granted<R: Send>(
+        self,
+        py: Python<'_>,
+        job: impl FnOnce(&Context) -> Result<R> + Send,
+    ) -> PyResult<R> {
+        self.run_in(py, |threads, monitor| Context::granted(threads.unwrap_or(1), monitor), job)
+    }
+
+    fn run_in<R: Send>(
+        self,
+        py: Python<'_>,
+        context: fn(Option<usize>, Option<Monitor>) -> Context,
+        job: impl FnOnce(&Context) -> Result<R> + Send,
+    ) -> PyResult<R> {
         let Self(n_jobs, report, function) = self;
         // As in joblib, −1 is every core and −2 all but one.
         let threads = n_jobs.map(|jobs| {
@@ -39,12 +57,10 @@ impl Call {
         });
         let raised = Arc::new(OnceLock::new());
         let slot = Arc::clone(&raised);
-        let monitor = move |Progress { stage, step, done, total }| {
+        let monitor = move |Progress { stage, share, .. }| {
             let poll = |py: Python<'_>| {
                 py.check_signals()?;
-                report
-                    .as_ref()
-                    .map_or(Ok(()), |report| report.call1(py, (stage, step, done, total)).map(drop))
+                report.as_ref().map_or(Ok(()), |report| report.call1(py, (stage, share)).map(drop))
             };
             // There is no interpreter to attach to once it is shutting down.
             match Python::try_attach(poll) {
@@ -52,7 +68,7 @@ impl Call {
                 _ => ControlFlow::Continue(()),
             }
         };
-        let mut context = Context::new(threads, Some(Arc::new(monitor)));
+        let mut context = context(threads, Some(Arc::new(monitor)));
         context.callback = function.map(|function| callback(function, Arc::clone(&raised)));
         let result = py.detach(|| context.check().and_then(|()| job(&context)));
         raised.get().map_or_else(|| Ok(result?), |error: &PyErr| Err(error.clone_ref(py)))

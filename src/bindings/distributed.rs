@@ -14,11 +14,11 @@ use crate::nystrom::Span;
 use crate::persist::{self, Stored};
 use crate::{Gamma, KernelType};
 
-fn encode(value: &impl Stored) -> Result<Vec<u8>> {
+pub fn encode(value: &impl Stored) -> Result<Vec<u8>> {
     postcard::to_stdvec(&value.record()).map_err(|error| Error::Computation(error.to_string()))
 }
 
-fn decode<T: Stored>(bytes: &[u8]) -> Result<T> {
+pub fn decode<T: Stored>(bytes: &[u8]) -> Result<T> {
     let foreign = |_| Error::InvalidInput("every worker must run the same version of kpca".into());
     T::restore(persist::decode(bytes).map_err(foreign)?)
 }

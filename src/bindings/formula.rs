@@ -41,7 +41,7 @@ pub fn formula(py: Python<'_>, model: &Model, call: Call) -> PyResult<Formula> {
             let axes: Mat<f64> = model.linear_axes(context)?.transpose().to_owned();
             coefficients = linalg::zeros(shift.len(), k)?;
             (0..k).for_each(|j| {
-                kernel.input.add_to_input(axes.col_as_slice(j), coefficients.col_as_slice_mut(j))
+                kernel.input.add_to_input(axes.col_as_slice(j), coefficients.col_as_slice_mut(j));
             });
         }
         Ok((linalg::to_array(coefficients.subcols(0, k))?, offsets))

@@ -3,6 +3,7 @@
 
 mod arrays;
 mod call;
+mod cluster;
 mod distributed;
 mod formula;
 mod migration;
@@ -20,6 +21,8 @@ use crate::parallel::cores::{OBEYS_ENVIRONMENT, allowed_threads, limit_threads};
 #[pymodule]
 mod _kpca {
     #[pymodule_export]
+    use super::cluster::{Share, check_sample, chunk_products};
+    #[pymodule_export]
     use super::distributed::{
         choose_span, entry_moments, landmark_sample, median_gamma, median_sample, merge_sums,
         solve_sums, sum_rows,
@@ -29,7 +32,7 @@ mod _kpca {
     #[pymodule_export]
     use super::{formula::formula, migration::with_training_rows, params::kernels};
     #[pymodule_export]
-    use super::{obey_omp_num_threads, set_openmp_places, simd_levels};
+    use super::{obey_omp_num_threads, parallel_seconds, set_openmp_places, simd_levels};
 }
 
 #[pyfunction]
@@ -40,6 +43,12 @@ fn obey_omp_num_threads(obey: bool) {
 #[pyfunction]
 fn set_openmp_places(places: Vec<Vec<usize>>) {
     OPENMP_PLACES.get_or_init(|| places);
+}
+
+/// The time so far in parallel regions.
+#[pyfunction]
+fn parallel_seconds() -> f64 {
+    crate::parallel::SHARED_NANOSECONDS.load(Ordering::Relaxed) as f64 / 1e9
 }
 
 /// The values of `KPCA_SIMD` that this CPU can run.

@@ -9,9 +9,11 @@ use pyo3::types::{PyBytes, PyDict};
 
 use super::arrays::{Matrix, Vector, copy, hand_over, to_python, values};
 use super::call::{Call, file_error};
+use super::cluster::PythonCluster;
 use super::params::{ExactParams, SharedParams};
 use crate::error::{Error, Result};
 use crate::estimator::Method;
+use crate::exact::Cluster;
 use crate::{KernelPCA, Nystrom, NystromKernelPCA, Ordination, PCoA, persist};
 
 #[derive(Clone)]
@@ -78,6 +80,15 @@ impl Model {
                 Err(Error::InvalidInput("only a Nyström fit takes rows in parts".into()))
             }
         }
+    }
+
+    fn with_cluster(mut self, cluster: Option<Arc<dyn Cluster>>) -> Self {
+        match &mut self.0 {
+            Any::Exact(exact) => exact.state.method.cluster = cluster,
+            Any::Ordination(pcoa) => pcoa.state.method.0.cluster = cluster,
+            Any::Nystrom(_) => {}
+        }
+        self
     }
 
     fn decode(bytes: &[u8]) -> Result<Self> {
@@ -154,6 +165,27 @@ impl Model {
             any!(&mut fresh, estimator => estimator.fit_transform_rows::<Out>(context, &rows, weights))
         })?));
         Ok((Self(fresh), scores))
+    }
+
+    /// [`Self::fit_transform`], or [`Self::fit`] without scores, with the passes on a cluster.
+    fn fit_on(
+        &self,
+        cluster: Bound<'_, PyAny>,
+        x: Matrix<'_>,
+        weights: Vector<'_>,
+        with_scores: bool,
+        call: Call,
+    ) -> PyResult<(Self, Option<Py<PyAny>>)> {
+        let (py, cluster) = (cluster.py(), Arc::new(PythonCluster::new(cluster)?));
+        let shared = Self(self.0.clone()).with_cluster(Some(Arc::<PythonCluster>::clone(&cluster)));
+        let fitted = if with_scores {
+            shared.fit_transform(py, x, weights, call).map(|(model, scores)| (model, Some(scores)))
+        } else {
+            shared.fit(py, x, weights, call).map(|model| (model, None))
+        };
+        let (model, scores) =
+            cluster.raised.get().map_or(fitted, |error| Err(error.clone_ref(py)))?;
+        Ok((model.with_cluster(None), scores))
     }
 
     /// These settings, fitted on the rows behind `earlier` and on `x`.
@@ -329,7 +361,7 @@ impl Model {
             Any::Exact(exact) => params
                 .update(ExactParams::of(&exact.state.method).into_pyobject(py)?.as_mapping())?,
             Any::Ordination(pcoa) => {
-                params.set_item("cache_size", pcoa.state.method.0.cache_megabytes)?
+                params.set_item("cache_size", pcoa.state.method.0.cache_megabytes)?;
             }
             Any::Nystrom(nystrom) => {
                 let Nystrom { n_landmarks, landmarks } = &nystrom.state.method;

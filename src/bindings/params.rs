@@ -172,6 +172,7 @@ impl ExactParams {
             cache_megabytes: self.cache_size,
             remove_zero_eig: self.remove_zero_eig,
             forced: route.map(step).transpose()?,
+            cluster: None,
         })
     }
 

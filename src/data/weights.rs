@@ -111,7 +111,7 @@ impl Weights {
             .map(|&weight| if weight > 0.0 { weight.powf(power) } else { 0.0 })
             .collect();
         (0..matrix.ncols()).for_each(|j| {
-            linalg::multiply_entries(column_mut(matrix.rb_mut(), j), as_column(&factors).col(0))
+            linalg::multiply_entries(column_mut(matrix.rb_mut(), j), as_column(&factors).col(0));
         });
     }
 

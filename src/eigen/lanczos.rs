@@ -2,7 +2,7 @@
 
 use super::krylov::Krylov;
 use super::operator::{Operator, Outcome, Stop};
-use super::request::Request;
+use super::request::{Request, passes_ahead};
 use crate::error::Result;
 use crate::linalg::Mat;
 use crate::parallel::Context;
@@ -84,6 +84,7 @@ fn iterate(
         if residuals.iter().zip(&bounds).all(|(residual, bound)| residual <= bound) {
             return krylov.ritz_pairs(context, &values, wanted).map(Outcome::Converged);
         }
+        context.foresee(passes_ahead(pass, &values, &residuals, &bounds));
         if !pace.goes_on(size, &values[..count], &residuals, &bounds) {
             return Ok(Outcome::Stopped(Stop::CalledOff, None));
         }

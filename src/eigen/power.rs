@@ -8,7 +8,7 @@ use fastrand::Rng;
 
 use super::operator::{Eigenpairs, Operator, Outcome, Stop};
 use super::orthogonal::extend_basis;
-use super::request::Request;
+use super::request::{Components, Request, passes_ahead};
 use super::subspace::{Subspace, residuals};
 use crate::accuracy::{POWER_RESIDUAL, radius};
 use crate::error::Result;
@@ -56,7 +56,7 @@ fn next_pair(
     let tolerance = if request.tolerance > 0.0 { request.tolerance } else { POWER_RESIDUAL };
     // A zero direction is replaced by a random one.
     let mut direction = Mat::zeros(n, 1);
-    for _ in 0..request.max_iterations.unwrap_or(DEFAULT_ITERATIONS) {
+    for pass in 0..request.max_iterations.unwrap_or(DEFAULT_ITERATIONS) {
         subspace.grow(context, operator, direction.as_ref())?;
         let (values, rotation) = subspace.ritz(context, first)?;
         *spread = spread.max(radius(&values));
@@ -64,7 +64,15 @@ fn next_pair(
         subspace.deflate(first, direction.col_as_slice_mut(0));
 
         let bound = tolerance * values[0].abs() + operator.scale().noise(*spread);
-        if subspace.size() == n || linalg::norm(direction.col_as_slice(0)) <= bound {
+        let residual = linalg::norm(direction.col_as_slice(0));
+        let ahead = passes_ahead(pass + 1, &values, &[residual], &[bound]);
+        let later_pairs = if let Components::Count(count) = request.wanted {
+            count - first - 1
+        } else {
+            first + 1
+        };
+        context.foresee(ahead + later_pairs as f64 * (ahead + pass as f64));
+        if subspace.size() == n || residual <= bound {
             subspace.shrink(context, rotation.subcols(0, 1))?;
             return Ok(Some(values[0]));
         }

@@ -82,3 +82,16 @@ impl Request {
         ritz_values[..count].iter().map(bound).collect()
     }
 }
+
+/// The passes still to come, if the residuals keep gaining digits at their rate so far.
+pub fn passes_ahead(passes: usize, values: &[f64], residuals: &[f64], bounds: &[f64]) -> f64 {
+    let digits = |from: &[f64], to: &[f64]| {
+        from.iter()
+            .zip(to)
+            .map(|(a, b)| (a.abs() / b).log10().clamp(0.0, 16.0))
+            .filter(|x| !x.is_nan())
+            .sum::<f64>()
+    };
+    1.0 + passes as f64 * digits(residuals, bounds)
+        / digits(values, residuals).max(residuals.len() as f64)
+}

@@ -56,7 +56,7 @@ impl From<Metric> for KernelType {
 }
 
 /// The settings that only [`PCoA`] has.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Ordination(pub(crate) Exact);
 
 impl PCoA {

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::cluster::Cluster;
 use super::factor::Factor;
 use super::settings::Exact;
 use super::store::Store;
@@ -12,7 +13,7 @@ use crate::eigen::{Eigenpairs, Outcome, Request, Stop, davidson, dense, lanczos,
 use crate::error::{Error, Result};
 use crate::estimator::Settings;
 use crate::features::Explicit;
-use crate::gram::{self, Centred, Centring, KernelProduct, Precomputed, Square, TileSource};
+use crate::gram::{self, Centred, Centring, KernelProduct, Precomputed, Square};
 use crate::linalg::Mat;
 use crate::memory;
 use crate::parallel::Context;
@@ -22,6 +23,11 @@ use crate::source::Source;
 
 const FEWER_COMPONENTS: &str = "set n_components to a smaller number and eigen_solver to \"auto\", \
                                 which needs no n x n matrix, or use NystromKernelPCA";
+
+/// For the progress report: making the matrix is about a tenth of the dense route, and an iteration
+/// takes some twenty passes until its residuals tell better.
+const DENSE_STAGES: f64 = 10.0;
+const TYPICAL_PASSES: f64 = 20.0;
 
 pub struct Solution {
     pub pairs: Eigenpairs,
@@ -41,13 +47,13 @@ enum Attempt {
 pub fn solve<'a>(
     context: &'a Context,
     settings: &Settings,
-    method: &Exact,
+    method: &'a Exact,
     source: &'a Source<'a>,
     input: &'a Rows<'a>,
     weights: &'a Weights,
 ) -> Result<Solution> {
     let job = method.job(context, settings, source, input)?;
-    let is_matrix = matches!(source, Source::Matrix(..));
+    let is_matrix = matches!(source, Source::Matrix(..)) && job.workers.is_none();
     let matrix = is_matrix
         .then(|| {
             Precomputed::new(context, source.kind(), Square::new(source.kind(), input)?)
@@ -116,8 +122,8 @@ struct Run<'a> {
     passes: usize,
 }
 
-impl Run<'_> {
-    fn attempt<'a>(
+impl<'a> Run<'a> {
+    fn attempt(
         &mut self,
         step: Step,
         single: &mut Store<'a, f32>,
@@ -178,6 +184,17 @@ impl Run<'_> {
         }
     }
 
+    /// The product over tiles, keeping up to `wanted` bytes of them beside `working` bytes.
+    fn product<T: Real>(
+        &self,
+        store: &mut Store<'a, T>,
+        wanted: f64,
+        working: f64,
+    ) -> Result<Option<Arc<dyn KernelProduct + 'a>>> {
+        let cluster: Option<&dyn Cluster> = self.job.workers.and(self.method.cluster.as_deref());
+        store.product(cluster, wanted, |wanted| self.method.room(working, wanted))
+    }
+
     fn request(&self, max_pairs: usize) -> Request {
         let max_iterations = self.job.max_iterations.filter(|_| !self.job.may_retreat());
         Request {
@@ -189,33 +206,38 @@ impl Run<'_> {
         }
     }
 
-    fn decompose(&mut self, step: Step, store: &mut Store<'_, f64>) -> Result<Attempt> {
+    fn decompose(&mut self, step: Step, store: &mut Store<'a, f64>) -> Result<Attempt> {
         let (context, n) = (self.context, self.job.n);
+        context.foresee(DENSE_STAGES);
         let tiles = store.tiled(|| 0.0)?.expect("float64 suits any rows");
         let mut matrix = gram::lower_triangle(context, &*tiles)?;
         drop(tiles);
         store.clear();
         self.passes += 1;
         let centring = Centring::apply(context, &mut matrix, n, self.weights)?;
-        context.begin("dense eigensolver", 1);
+        context.foresee(1.3);
+        context.begin("dense eigensolver", n);
         let pairs = dense::solve(context, matrix.first_mut(n), self.job.wanted, centring.scale)?;
         Ok(self.solved(step, (pairs, centring)))
     }
 
-    fn iterate<T: Real>(&mut self, step: Step, store: &mut Store<'_, T>) -> Result<Attempt> {
+    fn iterate<T: Real>(&mut self, step: Step, store: &mut Store<'a, T>) -> Result<Attempt> {
         let (context, job) = (self.context, self.job);
-        let wanted = if step.route.is_on_rows() {
-            0.0
+        let product = if step.route.is_on_rows() {
+            store.packed()?.map(|rows| rows as Arc<dyn KernelProduct>)
         } else {
-            job.cache_bytes.min(tile_bytes(job.n, step.precision))
+            self.product(
+                store,
+                job.cache_bytes.min(tile_bytes(job.n, step.precision)),
+                job.bytes(step),
+            )?
         };
-        let Some(tiles) = store.tiled(|| self.method.room(job.bytes(step), wanted))? else {
+        let Some(product) = product else {
             return Ok(Attempt::Declined);
         };
-        let rows = store.packed()?.filter(|_| step.route.is_on_rows());
-        let product = rows.as_deref().map_or(&*tiles as &dyn KernelProduct, |rows| rows);
-        let mut operator = Centred::new(product, tiles.diagonal(context)?, self.weights);
+        let mut operator = Centred::new(&*product, job.n, self.weights);
         let request = self.request(job.max_pairs(step));
+        context.foresee(TYPICAL_PASSES);
         let outcome = if matches!(step.route, Route::Power | Route::PowerOnRows) {
             power::solve(context, &mut operator, &request)?
         } else {
@@ -230,22 +252,26 @@ impl Run<'_> {
         Ok(self.conclude(step, outcome, operator))
     }
 
-    fn factorise(&mut self, step: Step, store: &mut Store<'_, f64>) -> Result<Attempt> {
+    fn factorise(&mut self, step: Step, store: &mut Store<'a, f64>) -> Result<Attempt> {
         let (job, column) = (&self.job, 8.0 * self.job.n as f64);
-        let wanted = job.cache_bytes.min(column * job.factor_rank(f64::DIGITS.into()) as f64);
+        let wanted = self
+            .method
+            .cache_bytes(job.total_bytes)
+            .min(column * job.factor_rank(f64::DIGITS.into()) as f64);
         let capacity = (self.method.room(job.bytes(step), wanted) / column) as usize;
         if capacity < job.least_rank() {
             return Ok(Attempt::Declined);
         }
         let (_, rows) = self.source.rows("a factor needs rows")?;
         let packed = store.packed()?.expect("float64 suits any rows");
+        self.context.foresee(TYPICAL_PASSES);
         self.factor =
             Factor::grow(self.context, job, &packed, rows, self.weights, capacity, self.seed)?;
         let exact = self.factor.as_ref().map(|factor| factor.solve(self.context, job.wanted));
         Ok(exact.transpose()?.flatten().map_or(Attempt::Declined, |found| self.solved(step, found)))
     }
 
-    fn refine<'a>(
+    fn refine(
         &mut self,
         step: Step,
         single: &mut Store<'a, f32>,
@@ -265,33 +291,23 @@ impl Run<'_> {
         }) else {
             return Ok(Attempt::Declined);
         };
-        let room = |precision| {
-            let wanted = start.cache_bytes.min(tile_bytes(job.n, precision));
-            self.method.room(davidson::bytes(job.n, start.block), wanted)
-        };
+        let working = davidson::bytes(job.n, start.block);
+        let wanted = |precision| start.cache_bytes.min(tile_bytes(job.n, precision));
         let rough = if start.precision == Precision::Double {
             None
         } else {
-            single.tiled(|| room(Precision::Single))?
+            self.product(single, wanted(Precision::Single), working)?
         };
         let fine = match (&rough, step.precision) {
             (None, Precision::Single) => return Ok(Attempt::Declined),
             (Some(_), Precision::Single) => None,
-            (Some(_), _) => double.tiled(|| 0.0)?,
-            (None, _) => double.tiled(|| room(Precision::Double))?,
+            (Some(_), _) => self.product(double, 0.0, working)?,
+            (None, _) => self.product(double, wanted(Precision::Double), working)?,
         };
-        let mut rough = rough
-            .as_deref()
-            .map(|tiles| {
-                Ok::<_, Error>(Centred::new(tiles, tiles.diagonal(context)?, self.weights))
-            })
-            .transpose()?;
-        let fine = fine
-            .as_deref()
-            .map(|tiles| {
-                Ok::<_, Error>(Centred::new(tiles, tiles.diagonal(context)?, self.weights))
-            })
-            .transpose()?;
+        let [mut rough, fine] = [&rough, &fine].map(|product| {
+            product.as_deref().map(|product| Centred::new(product, job.n, self.weights))
+        });
+        context.foresee(start.passes + 1.0);
         let mut operator = fine.or_else(|| rough.take()).expect("one precision suits the rows");
         let (request, guess) = (self.request(count), factor.approximation(count, start.block));
         let outcome = davidson::solve(

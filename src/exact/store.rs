@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::cluster::{Cluster, Remote};
 use crate::error::Result;
-use crate::gram::{Precomputed, TileSource, Tiled};
+use crate::gram::{KernelProduct, Precomputed, TileSource, Tiled};
 use crate::kernel::PackedRows;
 use crate::parallel::Context;
 use crate::real::Real;
@@ -43,6 +44,30 @@ impl<'a, T: Real> Store<'a, T> {
         Ok(self.packed.clone())
     }
 
+    /// V ↦ K·V over tiles, here or on a cluster. `room` turns the bytes wanted into those granted.
+    pub fn product(
+        &mut self,
+        cluster: Option<&'a dyn Cluster>,
+        wanted: f64,
+        room: impl FnOnce(f64) -> f64,
+    ) -> Result<Option<Arc<dyn KernelProduct + 'a>>> {
+        let Some(cluster) = cluster else {
+            return Ok(self.tiled(|| room(wanted))?.map(|tiled| tiled as _));
+        };
+        let diagonal = self
+            .packed()?
+            .map(|packed| TileSource::diagonal(&*packed, self.context))
+            .transpose()?;
+        let remote = Remote {
+            cluster,
+            source: self.source,
+            epsilon: T::EPSILON,
+            keeps_tiles: wanted > 0.0,
+            diagonal,
+        };
+        Ok((!self.is_refused).then(|| Arc::new(remote) as _))
+    }
+
     /// An operator with the tiles that are kept already, or else with up to `room` bytes of them.
     pub fn tiled(&mut self, room: impl FnOnce() -> f64) -> Result<Option<Arc<Tiled<'a, T>>>> {
         if self.tiled.is_none() {
@@ -52,7 +77,7 @@ impl<'a, T: Real> Store<'a, T> {
                 (None, None) => return Ok(None),
             };
             let room = room();
-            let tiled = Arc::new(Tiled::new(self.context, source, room)?);
+            let tiled = Arc::new(Tiled::new(self.context, source, room, (0, 1))?);
             // One that keeps nothing must not stand in for a later one that would.
             if room == 0.0 {
                 return Ok(Some(tiled));

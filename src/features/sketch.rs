@@ -110,6 +110,8 @@ impl Whitening {
             &landmarks.select(self.pivots.iter().copied())?,
         )?;
         let flops = rows.len() as f64 * rank as f64 * (packed.cost.entry + 2.0 * rank as f64);
+        // Scores may follow.
+        context.foresee(1.2);
         context.begin("landmark features", blocks);
         let start = || {
             let sums = Sums { moments: Moments::empty(rank), diagonal: 0.0, unit: weights.unit };

@@ -80,21 +80,21 @@ impl Centring {
 /// V ↦ Kc·V. Its first pass also finds the centring.
 pub struct Centred<'a> {
     kernel: &'a dyn KernelProduct,
-    diagonal: Vec<f64>,
+    order: usize,
     weights: &'a Weights,
     pub centring: Centring,
     pub passes: usize,
 }
 
 impl<'a> Centred<'a> {
-    pub fn new(kernel: &'a dyn KernelProduct, diagonal: Vec<f64>, weights: &'a Weights) -> Self {
-        Self { kernel, diagonal, weights, centring: Centring::default(), passes: 0 }
+    pub fn new(kernel: &'a dyn KernelProduct, order: usize, weights: &'a Weights) -> Self {
+        Self { kernel, order, weights, centring: Centring::default(), passes: 0 }
     }
 }
 
 impl Operator for Centred<'_> {
     fn order(&self) -> usize {
-        self.diagonal.len()
+        self.order
     }
 
     fn apply(&mut self, context: &Context, vectors: MatRef<'_, f64>) -> Result<Mat<f64>> {
@@ -109,8 +109,12 @@ impl Operator for Centred<'_> {
         let mut products = self.kernel.multiply(context, centred.as_ref())?;
         if self.passes == 0 {
             let means = products.col_as_slice(width).to_vec();
-            self.centring =
-                Centring::new(means, &self.diagonal, self.weights, self.kernel.epsilon())?;
+            self.centring = Centring::new(
+                means,
+                &self.kernel.diagonal(context)?,
+                self.weights,
+                self.kernel.epsilon(),
+            )?;
             products.truncate(n, width);
         }
         self.passes += 1;

@@ -3,6 +3,8 @@
 //! They are also centred on a sample of the rows. That needs no pass of its own, changes nothing in
 //! Kc, and takes out any offset before float32 would lose digits to it.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use fearless_simd::dispatch;
 
 use super::centring::Centring;
@@ -16,7 +18,7 @@ use crate::parallel::Context;
 use crate::prices;
 use crate::real::Real;
 use crate::simd::SIMD;
-use crate::tuning::tile_range;
+use crate::tuning::{tile_count, tile_range};
 
 /// The rows whose block of the matrix shows what kind of matrix it is.
 const SAMPLE_ROWS: usize = 96;
@@ -39,6 +41,11 @@ pub struct Precomputed<'a> {
     offsets: [Vec<f64>; 2],
     /// The most by which mirrored entries may differ.
     asymmetry: f64,
+    /// Whether the rows' means are the columns' too.
+    #[cfg_attr(not(feature = "python"), expect(dead_code))]
+    pub has_equal_means: bool,
+    /// The tiles whose mirror image has been found to be exactly the same, and need not be read again.
+    is_mirrored: Vec<AtomicBool>,
 }
 
 impl<'a> Precomputed<'a> {
@@ -59,7 +66,9 @@ impl<'a> Precomputed<'a> {
             return Err(matrix.values.require_finite().err().unwrap_or_else(Error::overflow));
         }
         // A kernel's rows and columns keep their own means where those, not noise, are the asymmetry.
-        if is_squared || skew(given.as_ref()).norm_l2() <= 2.0 * skew(centred.as_ref()).norm_l2() {
+        let has_equal_means =
+            is_squared || skew(given.as_ref()).norm_l2() <= 2.0 * skew(centred.as_ref()).norm_l2();
+        if has_equal_means {
             columns.iter_mut().zip(&rows).for_each(|(column, &row)| *column = column.midpoint(row));
             rows.clone_from(&columns);
         }
@@ -88,6 +97,8 @@ impl<'a> Precomputed<'a> {
             diagonal,
             offsets: [rows, columns],
             asymmetry: NOISE_SHARE * largest + rounding,
+            has_equal_means,
+            is_mirrored: (0..tile_count(n)).map(|_| AtomicBool::new(false)).collect(),
         })
     }
 
@@ -132,7 +143,17 @@ impl<T: Real> TileSource<T> for Precomputed<'_> {
 
     fn fill(&self, _: &Context, i: usize, j: usize, out: &mut [T]) -> Result<()> {
         let [rows, columns] = [i, j].map(|block| tile_range(block, self.matrix.order));
-        let (lower, upper) = self.matrix.tiles(rows.clone(), columns.clone());
+        let is_mirrored = &self.is_mirrored[i * (i + 1) / 2 + j];
+        let (lower, upper) =
+            self.matrix.tiles(rows.clone(), columns.clone(), is_mirrored.load(Ordering::Relaxed));
+        if upper.as_ref().is_some_and(|upper| {
+            (0..upper.ncols()).all(|at| {
+                bytemuck::cast_slice::<_, u8>(upper.col_as_slice(at))
+                    == bytemuck::cast_slice::<_, u8>(lower.col_as_slice(at))
+            })
+        }) {
+            is_mirrored.store(true, Ordering::Relaxed);
+        }
         let (is_squared, least) =
             (self.kind.scaling() == Scaling::HalfSquare, self.kind.domain().least());
         let [row_offsets, column_offsets] = &self.offsets;

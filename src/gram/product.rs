@@ -22,6 +22,9 @@ pub trait KernelProduct {
     /// The precision of its arithmetic.
     fn epsilon(&self) -> f64;
 
+    /// Known once it has multiplied.
+    fn diagonal(&self, context: &Context) -> Result<Vec<f64>>;
+
     /// K·vectors.
     fn multiply(&self, context: &Context, vectors: MatRef<'_, f64>) -> Result<Mat<f64>>;
 }
@@ -48,6 +51,10 @@ impl<T: Real> TileSource<T> for PackedRows<T> {
 impl<T: Real> KernelProduct for PackedRows<T> {
     fn epsilon(&self) -> f64 {
         T::EPSILON
+    }
+
+    fn diagonal(&self, context: &Context) -> Result<Vec<f64>> {
+        TileSource::diagonal(self, context)
     }
 
     fn multiply(&self, context: &Context, vectors: MatRef<'_, f64>) -> Result<Mat<f64>> {

@@ -54,11 +54,17 @@ impl<'a> Square<'a> {
         }
     }
 
-    /// A tile on or below the diagonal, and the transpose of its mirror image if that is stored too.
-    pub fn tiles(self, rows: Range<usize>, columns: Range<usize>) -> (Mat<f64>, Option<Mat<f64>>) {
+    /// A tile on or below the diagonal, and the transpose of its mirror image if that may differ.
+    pub fn tiles(
+        self,
+        rows: Range<usize>,
+        columns: Range<usize>,
+        is_mirrored: bool,
+    ) -> (Mat<f64>, Option<Mat<f64>>) {
         if !self.is_condensed() {
-            let upper = self.values.read_tile(columns.clone(), rows.clone(), true);
-            return (self.values.read_tile(rows, columns, false), Some(upper));
+            let upper =
+                (!is_mirrored).then(|| self.values.read_tile(columns.clone(), rows.clone(), true));
+            return (self.values.read_tile(rows, columns, false), upper);
         }
         let mut tile = Mat::zeros(rows.len(), columns.len());
         for (at, j) in columns.enumerate() {

@@ -16,8 +16,10 @@ use crate::tuning::{COPY_FLOPS, TILE, pieces, tile_count};
 
 pub struct Tiled<'a, T> {
     source: Arc<dyn TileSource<T> + 'a>,
-    /// Part p of P takes the tiles p, p + P, …, and keeps as many of the first ones as fit here.
+    /// Part p of P takes its tiles p, p + P, …, and keeps as many of the first ones as fit here.
     parts: Vec<RwLock<Buffer<T>>>,
+    /// Among so many processes it is this one, and takes every so-manyth tile.
+    place: (usize, usize),
     /// Set by the first pass, which fills the parts.
     is_filled: OnceLock<()>,
 }
@@ -34,22 +36,37 @@ fn slot_len(order: usize) -> usize {
 
 impl<'a, T: Real> Tiled<'a, T> {
     /// Keeps up to `room` bytes of tiles.
-    pub fn new(context: &Context, source: Arc<dyn TileSource<T> + 'a>, room: f64) -> Result<Self> {
-        let (n, tiles) = (source.order(), tile_count(source.order()));
+    pub fn new(
+        context: &Context,
+        source: Arc<dyn TileSource<T> + 'a>,
+        room: f64,
+        place: (usize, usize),
+    ) -> Result<Self> {
+        let n = source.order();
+        let tiles = (place.0..tile_count(n)).step_by(place.1).len();
         let flops = PassCost::tiles(n, source.entry_flops(), 0.0).of(8);
-        let parts = context.partial_sums(flops, 256.0 * n as f64).min(tiles);
+        let parts = context.partial_sums(flops, 256.0 * n as f64).min(tiles).max(1);
         let kept = tiles.min((room / (slot_len(n) * size_of::<T>()) as f64) as usize);
         // Memory that the allocator reuses has to be cleared.
         let parts = context.map(COPY_FLOPS * (kept * slot_len(n)) as f64, 0..parts, |part| {
             Buffer::zeros((part..kept).step_by(parts).len() * slot_len(n)).map(RwLock::new)
         })?;
-        Ok(Self { source, parts, is_filled: OnceLock::new() })
+        Ok(Self { source, parts, place, is_filled: OnceLock::new() })
+    }
+
+    #[cfg(feature = "python")]
+    pub fn keeps_any(&self) -> bool {
+        self.parts[0].read().is_ok_and(|kept| !kept.is_empty())
     }
 }
 
 impl<T: Real> KernelProduct for Tiled<'_, T> {
     fn epsilon(&self) -> f64 {
         T::EPSILON
+    }
+
+    fn diagonal(&self, context: &Context) -> Result<Vec<f64>> {
+        self.source.diagonal(context)
     }
 
     fn multiply(&self, context: &Context, vectors: MatRef<'_, f64>) -> Result<Mat<f64>> {
@@ -66,7 +83,8 @@ impl<T: Real> KernelProduct for Tiled<'_, T> {
             let mut kept = kept.write().expect("no pass has panicked");
             let mut sum: Vec<_> =
                 pieces(n, TILE).map(|rows| LongSum::zeros(rows.len(), width)).collect();
-            let indices = (part..tile_count(n)).step_by(self.parts.len());
+            let indices = (self.place.0 + part * self.place.1..tile_count(n))
+                .step_by(self.parts.len() * self.place.1);
             let is_short = kept.len() < indices.len() * slot_len;
             let mut spare = Buffer::zeros(if is_short { slot_len } else { 0 })?;
             for (slot, index) in indices.enumerate() {
@@ -87,14 +105,22 @@ impl<T: Real> KernelProduct for Tiled<'_, T> {
         })?;
         self.is_filled.get_or_init(|| ());
         let mut total = linalg::zeros(n, width)?;
-        for (part, rows) in sums.into_iter().flat_map(|sum| sum.into_iter().zip(pieces(n, TILE))) {
-            part.add_to(total.get_mut(rows, ..));
-        }
+        let strips =
+            linalg::column_strips(total.as_mut().transpose_mut(), TILE).into_iter().enumerate();
+        context.for_each(
+            COPY_FLOPS * (n * width * sums.len()) as f64,
+            strips,
+            |(block, strip)| {
+                let mut strip = strip.transpose_mut();
+                sums.iter().for_each(|sum| sum[block].add_to(strip.as_mut()));
+                Ok(())
+            },
+        )?;
         Ok(total)
     }
 }
 
-/// The kept tiles serve a later route too.
+/// The kept tiles of a lone process serve a later route too.
 impl<T: Real> TileSource<T> for Tiled<'_, T> {
     fn order(&self) -> usize {
         self.source.order()

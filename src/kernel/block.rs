@@ -133,7 +133,7 @@ impl<T: Real> RowBlock<T> {
         if is_far && is_square || !wild_columns.is_empty() {
             dense = linalg::zeros(input.dense_width(), range.len())?;
             range.enumerate().for_each(|(slot, row)| {
-                input.split(rows, row, dense.col_as_slice_mut(slot), &mut Vec::new())
+                input.split(rows, row, dense.col_as_slice_mut(slot), &mut Vec::new());
             });
         }
         if !wild_columns.is_empty() {

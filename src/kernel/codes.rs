@@ -86,7 +86,7 @@ impl Codes {
             .map(|(&overlap, own)| unit * (own + theirs - 2.0 * f64::from(overlap)));
         match *finish {
             Finish::Replace => {
-                out.iter_mut().zip(distances).for_each(|(out, s)| *out = T::narrow(s))
+                out.iter_mut().zip(distances).for_each(|(out, s)| *out = T::narrow(s));
             }
             Finish::Add => out.iter_mut().zip(distances).for_each(|(out, s)| *out += T::narrow(s)),
             Finish::Dots([mine, theirs]) => {
@@ -216,7 +216,9 @@ fn encode<'a>(
             *word = i32::from_le_bytes(four.map(|code| code as u8));
         }),
         Width::Short => {
-            words.zip(codes.as_chunks::<2>().0).for_each(|(word, &two)| *word = bytemuck::cast(two))
+            words
+                .zip(codes.as_chunks::<2>().0)
+                .for_each(|(word, &two)| *word = bytemuck::cast(two));
         }
     }
     let sums =

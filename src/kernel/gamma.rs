@@ -155,7 +155,11 @@ fn median(values: &mut [f64]) -> f64 {
         return 0.0;
     }
     let (below, &mut upper, _) = values.select_nth_unstable_by(count / 2, f64::total_cmp);
-    if count % 2 == 0 { upper.midpoint(below.iter().copied().fold(0.0, f64::max)) } else { upper }
+    if count.is_multiple_of(2) {
+        upper.midpoint(below.iter().copied().fold(0.0, f64::max))
+    } else {
+        upper
+    }
 }
 
 fn weighted_median(pairs: &mut [(f64, f64)]) -> f64 {

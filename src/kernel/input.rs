@@ -229,7 +229,7 @@ impl InputTransform {
             }
             Scaling::AsGiven | Scaling::UnitLength => {}
             Scaling::Presence => values.for_each(|value| *value = f64::from(*value != 0.0)),
-            Scaling::HalfSquare => values.for_each(|value| *value *= -0.5 * *value),
+            Scaling::HalfSquare => values.for_each(|value| *value = -0.5 * value.powi(2)),
         }
     }
 

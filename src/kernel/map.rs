@@ -124,7 +124,7 @@ impl Map {
         match self {
             Self::Identity => {}
             Self::Matern { gamma, nu } => {
-                vectorised::matern(*SIMD, values, 2.0 * nu * gamma, matern_polynomial(nu))
+                vectorised::matern(*SIMD, values, 2.0 * nu * gamma, matern_polynomial(nu));
             }
             Self::HalfSquare { from } => vectorised::half_square(*SIMD, values, from),
             Self::Power { degree, gamma, coef0 } => {

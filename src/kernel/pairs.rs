@@ -29,7 +29,7 @@ impl<T: Real> RowBlock<T> {
             Primitive::Dot | Primitive::Cosine | Primitive::Tanimoto => self.dots(other, out)?,
             Primitive::SquaredDistance => self.distances(Term::Square, other, out)?,
             Primitive::Manhattan | Primitive::MinMax | Primitive::BrayCurtis => {
-                self.distances(Term::Absolute, other, out)?
+                self.distances(Term::Absolute, other, out)?;
             }
             Primitive::ChiSquared => self.distances(Term::ChiSquared, other, out)?,
             Primitive::Callback => unreachable!("the context has the function"),
@@ -37,13 +37,13 @@ impl<T: Real> RowBlock<T> {
         match primitive {
             Primitive::Cosine => combine(out, norms, |dot, own| if own > zero { dot } else { one }),
             Primitive::Tanimoto => {
-                combine(out, norms, |dot, own| if own > zero { dot / (own - dot) } else { one })
+                combine(out, norms, |dot, own| if own > zero { dot / (own - dot) } else { one });
             }
             Primitive::MinMax => {
-                combine(out, totals, |s, own| if own > zero { (own - s) / (own + s) } else { one })
+                combine(out, totals, |s, own| if own > zero { (own - s) / (own + s) } else { one });
             }
             Primitive::BrayCurtis => {
-                combine(out, totals, |s, own| if own > zero { s / own } else { zero })
+                combine(out, totals, |s, own| if own > zero { s / own } else { zero });
             }
             Primitive::Dot
             | Primitive::SquaredDistance
@@ -83,7 +83,7 @@ impl<T: Real> RowBlock<T> {
             self.dots(other, out)?;
             combine(out, norms, |dot, own| own - (dot + dot));
             raw.inspect(|(mine, theirs)| {
-                mend(out, norms, |i, j| mine.squared_distance(i, theirs, j))
+                mend(out, norms, |i, j| mine.squared_distance(i, theirs, j));
             });
         } else {
             if !self.sparse_distances(term, other, out) {
@@ -110,10 +110,10 @@ impl<T: Real> RowBlock<T> {
         match term {
             Term::Square => mine.add_overlaps(theirs, len, out, |a, b| zero - two * a * b),
             Term::Absolute => {
-                mine.add_overlaps(theirs, len, out, |a, b| size(a - b) - (size(a) + size(b)))
+                mine.add_overlaps(theirs, len, out, |a, b| size(a - b) - (size(a) + size(b)));
             }
             Term::ChiSquared => {
-                mine.add_overlaps(theirs, len, out, |a, b| zero - two * two * a * (b / (a + b)))
+                mine.add_overlaps(theirs, len, out, |a, b| zero - two * two * a * (b / (a + b)));
             }
         }
         if let (Some(mine), Some(theirs)) = (&self.raw, &other.raw) {

@@ -59,6 +59,7 @@ pub fn tridiagonalise(context: &Context, mut matrix: MatMut<'_, f64>) -> Result<
             let negated = &mut right.col_as_slice_mut(at ^ 1)[rest.clone()];
             negated.iter_mut().zip(vector).for_each(|(negated, value)| *negated = -value);
         }
+        context.advance_within("dense eigensolver");
         if i + 1 == panel || k + 2 == n {
             let [left, right] = [&left, &right].map(|held| held.get(k + 1.., ..2 * i + 2));
             add_to_lower(context, matrix.rb_mut().get_mut(k + 1.., k + 1..), left, right)?;

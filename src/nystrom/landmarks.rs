@@ -49,6 +49,7 @@ pub fn choose(
     let kernel = PreparedKernel::new(function, &sample, Origin::Free)?;
     let packed = PackedRows::new(context, &kernel, &sample)?;
     let mut cholesky = PivotedCholesky::new(context, &packed, &sample, count, seed)?;
+    context.foresee(10.0);
     context.begin("choosing landmarks", count);
     while cholesky.grow(context)? {}
     let mut pivots = std::mem::take(&mut cholesky.pivots);

@@ -5,7 +5,7 @@ pub mod cores;
 mod pool;
 
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
@@ -17,6 +17,9 @@ use crate::tuning::{PARALLEL_FLOPS, TASK_FLOPS};
 use pool::{Pool, Team, lock};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// The time that this process has spent in parallel regions, for finding what is left serial.
+pub static SHARED_NANOSECONDS: AtomicU64 = AtomicU64::new(0);
 
 /// How far a long job has come.
 #[derive(Clone, Copy, Debug)]
@@ -30,6 +33,11 @@ pub struct Progress {
     pub done: usize,
     /// Units in this stage.
     pub total: usize,
+    /// An estimate of the share of the whole call that is done. It never falls.
+    pub share: f64,
+    /// The share that this stage will add, and the stages like it that are still expected.
+    slice: f64,
+    ahead: f64,
 }
 
 pub type Monitor = Arc<dyn Fn(Progress) -> ControlFlow<()> + Send + Sync>;
@@ -60,7 +68,11 @@ pub struct Context {
 
 impl Context {
     pub fn new(threads: Option<usize>, monitor: Option<Monitor>) -> Self {
-        let threads = threads.unwrap_or(usize::MAX).clamp(1, cores::allowed_threads());
+        Self::granted(threads.unwrap_or(usize::MAX).clamp(1, cores::allowed_threads()), monitor)
+    }
+
+    /// With threads that a scheduler has set aside, whatever the environment says.
+    pub fn granted(threads: usize, monitor: Option<Monitor>) -> Self {
         let watch = Watch::start();
         let team = Team::new(Pool::current(), cores::cores());
         // A helper that started later would take address space that the job had counted on.
@@ -77,7 +89,15 @@ impl Context {
             caller: thread::current().id(),
             cancelled: AtomicBool::new(false),
             busy: AtomicBool::new(false),
-            progress: Mutex::new(Progress { stage: "preparing", step: 0, done: 0, total: 0 }),
+            progress: Mutex::new(Progress {
+                stage: "preparing",
+                step: 0,
+                done: 0,
+                total: 0,
+                share: 0.0,
+                slice: 0.0,
+                ahead: 1.0,
+            }),
             last_poll: Mutex::new(Instant::now()),
         }
     }
@@ -97,8 +117,30 @@ impl Context {
 
     pub fn begin(&self, stage: &'static str, total: usize) {
         let mut progress = lock(&self.progress);
-        (progress.stage, progress.done, progress.total) = (stage, 0, total);
-        progress.step += 1;
+        let Progress { step, ahead, .. } = *progress;
+        let share = progress.share + progress.slice;
+        // An iteration that outlasts its forecast slows down before the end.
+        let later = if ahead > 2.0 { (ahead - 1.0).max(ahead.min(4.0)) } else { 1.0 };
+        *progress = Progress {
+            stage,
+            step: step + 1,
+            done: 0,
+            total,
+            share,
+            slice: (1.0 - share) / ahead,
+            ahead: later,
+        };
+    }
+
+    /// Expects so many more stages, each as long as the next.
+    pub fn foresee(&self, stages: f64) {
+        lock(&self.progress).ahead = stages.max(1.0);
+    }
+
+    /// Advances by one unit, if this is the stage. A step that many stages use counts for only one.
+    pub fn advance_within(&self, stage: &'static str) {
+        let mut progress = lock(&self.progress);
+        progress.done += usize::from(progress.stage == stage);
     }
 
     pub fn advance(&self, units: usize) {
@@ -114,7 +156,9 @@ impl Context {
             && !self.cancelled.load(Ordering::Relaxed)
             && lock(&self.last_poll).elapsed() >= POLL_INTERVAL
         {
-            let progress = *lock(&self.progress);
+            let mut progress = *lock(&self.progress);
+            progress.share +=
+                progress.slice * (progress.done as f64 / progress.total.max(1) as f64).min(1.0);
             self.cancelled.store(monitor(progress).is_break(), Ordering::Relaxed);
             *lock(&self.last_poll) = Instant::now();
         }
@@ -214,7 +258,9 @@ impl Context {
             return work();
         }
         self.busy.store(true, Ordering::Relaxed);
+        let start = Instant::now();
         self.team.share(threads, work, &|| _ = self.check());
+        SHARED_NANOSECONDS.fetch_add(start.elapsed().as_nanos() as u64, Ordering::Relaxed);
         self.busy.store(false, Ordering::Relaxed);
     }
 }

@@ -88,6 +88,7 @@ impl Stored for Exact {
             cache_megabytes,
             remove_zero_eig,
             forced: None,
+            cluster: None,
         })
     }
 }

@@ -43,8 +43,18 @@ pub struct Job {
     pub total_bytes: f64,
     /// What is free now, which bounds only the sizes of bases.
     pub free_bytes: f64,
+    /// The cluster that makes the passes over tiles.
+    pub workers: Option<Workers>,
     /// The one route to take, for tests.
     pub forced: Option<Step>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Workers {
+    pub count: usize,
+    /// Of all of them together.
+    pub threads: usize,
+    pub cache_bytes: f64,
 }
 
 /// The rows of a linear kernel.

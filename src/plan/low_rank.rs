@@ -18,7 +18,7 @@ pub struct WarmStart {
     pub precision: Precision,
     /// The bytes of tiles to keep.
     pub cache_bytes: f64,
-    passes: f64,
+    pub passes: f64,
 }
 
 /// A vector holds twice as many float32 values.
@@ -74,6 +74,10 @@ impl Job {
                 share += WARM_START_SHARE;
             }
         }
+        // The client grows the factor alone, while the workers wait.
+        share /= self
+            .workers
+            .map_or(1.0, |workers| (workers.threads as f64 / self.threads as f64).max(2.0));
         // Where no other route is affordable, nothing suggests that this one is.
         let allowed = if rival.is_finite() { share * rival } else { 0.0 };
         (0..=self.n / 2).step_by(8).take_while(|&rank| price(rank) <= allowed).last().unwrap_or(0)

@@ -7,5 +7,5 @@ mod routes;
 #[cfg(test)]
 mod tests;
 
-pub use job::{EigenSolver, Job, Linear, Route, Step, tile_bytes};
+pub use job::{EigenSolver, Job, Linear, Route, Step, Workers, tile_bytes};
 pub use pace::covariance_pace;

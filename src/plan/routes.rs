@@ -1,6 +1,6 @@
 //! Each route's price and memory, and the order in which a job tries them.
 
-use super::job::{EigenSolver, Job, Route, Step, tile_bytes};
+use super::job::{EigenSolver, Job, Route, Step, Workers, tile_bytes};
 use super::pace::{PricedPace, covariance_price};
 use crate::accuracy::Precision;
 use crate::eigen::Components;
@@ -99,7 +99,16 @@ impl Job {
     /// A pass after the first, when so many bytes of tiles are kept.
     pub(super) fn tiles_pass(&self, precision: Precision, cache_bytes: f64) -> PassCost {
         let kept = (cache_bytes / tile_bytes(self.n, precision)).min(1.0);
-        PassCost::tiles(self.n, self.cost.entry, kept)
+        let pass = PassCost::tiles(self.n, self.cost.entry, kept);
+        self.workers.map_or(pass, |workers| pass.shared_out(self.n, workers.count, workers.threads))
+    }
+
+    /// The same job on these workers, if its passes outweigh the cost of sending them there.
+    pub fn on(self, workers: Workers) -> Self {
+        let shared = Self { workers: Some(workers), cache_bytes: workers.cache_bytes, ..self };
+        let [local, remote] =
+            [self, shared].map(|job| job.tiles_pass(Precision::Double, 0.0).of(self.count()));
+        if self.forced.is_some() || remote < 1.5 * local { shared } else { self }
     }
 
     /// Lanczos over tiles, for `count` pairs.

@@ -22,6 +22,7 @@ fn rbf(n: usize, d: usize, count: usize) -> Job {
         cache_bytes: 4e9,
         total_bytes: 16e9,
         free_bytes: 16e9,
+        workers: None,
         forced: None,
     }
 }
@@ -89,4 +90,11 @@ fn free_memory_changes_no_route() {
 #[test]
 fn each_route_has_its_own_name() {
     assert!(Route::NAMES.iter().all(|&(name, route)| route.name() == name));
+}
+
+#[test]
+fn a_small_job_stays_off_the_cluster() {
+    let workers = Workers { count: 2, threads: 2, cache_bytes: 1e9 };
+    assert!(rbf(3000, 20, 5).on(workers).workers.is_none());
+    assert!(rbf(50_000, 60, 8).on(workers).workers.is_some());
 }
