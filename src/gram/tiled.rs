@@ -112,7 +112,9 @@ impl<T: Real> KernelProduct for Tiled<'_, T> {
             strips,
             |(block, strip)| {
                 let mut strip = strip.transpose_mut();
-                sums.iter().for_each(|sum| sum[block].add_to(strip.as_mut()));
+                for sum in &sums {
+                    sum[block].add_to(strip.as_mut());
+                }
                 Ok(())
             },
         )?;
