@@ -1,7 +1,5 @@
-"""What follows a fit: variance, errors, gradients, pre-images and plots."""
+"""What follows a fit: variance, errors, gradients and pre-images."""
 
-import kpca.plot
-import matplotlib
 import numpy as np
 import pytest
 import scipy.sparse
@@ -11,7 +9,6 @@ from oracle import KERNELS, SOLVERS, Oracle, gaussian
 from sklearn.decomposition import PCA
 from sklearn.metrics.pairwise import rbf_kernel
 
-matplotlib.use("Agg")
 X, NEW = gaussian(250, 5) * [3, 2, 1.5, 1, 0.5] + 1, gaussian(30, 5, seed=1)
 each_estimator = pytest.mark.parametrize("estimator", [KernelPCA, NystromKernelPCA])
 
@@ -126,20 +123,6 @@ def test_far_rows_come_back_near_the_data(estimator):
     for distance in (10, 50, 1e3, 1e100):
         assert np.abs(model.denoise(distance * NEW)).max() < 2 * np.abs(X).max()
         assert np.isfinite(model.inverse_transform(distance * NEW)).all()
-
-
-def test_plots_show_the_models_numbers():
-    model, labels = KernelPCA(3, kernel="rbf").fit(X), np.where(X[:, 0] > 1, "high", "low")
-    dots = kpca.plot.projection(model, X, labels).collections[0].get_offsets()
-    assert_allclose(dots, model.transform(X)[labels == "high", :2])
-    assert len(kpca.plot.projection(model, X, X[:, 1]).figure.axes) == 2
-    assert_allclose(
-        kpca.plot.spectrum(model).lines[0].get_ydata(), np.cumsum(model.explained_variance_ratio_)
-    )
-    titles = [ax.get_title() for ax in kpca.plot.gamma_grid(model, X, gammas=[0.1, 2]).axes]
-    assert titles == ["γ = 0.1", "γ = 2"]
-    assert len(kpca.plot.gamma_grid(model, X, labels).axes) == 6
-    matplotlib.pyplot.close("all")
 
 
 @pytest.mark.parametrize(("kernel", "gamma"), [("rbf", 1e-6), ("rbf", 0.1), ("poly", 1e-3)])

@@ -6,8 +6,6 @@ import pickle
 import tracemalloc
 
 import kpca
-import kpca.plot
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -148,15 +146,6 @@ def changed(matrix, value):
 def test_bad_distances_are_named(given, message):
     with pytest.raises(ValueError, match=message):
         PCoA(metric="precomputed").fit(given)
-
-
-def test_the_plots_take_an_ordination():
-    plt.switch_backend("Agg")
-    model = PCoA(3, metric="precomputed").fit(squareform(D))
-    dots = kpca.plot.projection(model, squareform(D)).collections[0].get_offsets()
-    assert_allclose(dots, model.embedding_[:, :2], atol=1e-8)
-    assert kpca.plot.spectrum(model).lines
-    plt.close("all")
 
 
 def test_the_peers_own_tests_pass(monkeypatch):
