@@ -39,7 +39,8 @@ def test_each_figure_equals_its_formula(kernel, gamma):
         np.diag(oracle.kernel(NEW, NEW)) - 2 * oracle.kernel(NEW, X).mean(axis=1) + oracle.K.mean()
     )
     assert_allclose(model.explained_variance_, variances)
-    assert_allclose(model.explained_variance_ratio_, oracle.values[:4] / np.trace(oracle.centred))
+    whole = max(np.trace(oracle.centred), oracle.values[:4].clip(0).sum())
+    assert_allclose(model.explained_variance_ratio_, oracle.values[:4] / whole)
     assert_allclose(model.reconstruction_error(NEW), from_mean - (scores**2).sum(axis=1), atol=1e-7)
     assert_allclose(model.hotelling_t2(NEW), (scores**2 / variances).sum(axis=1), rtol=1e-6)
 
