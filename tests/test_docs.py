@@ -30,12 +30,20 @@ def scratch_folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_code_blocks_run_in_order(page, capsys):
-    """A `print(...)  # text` line must print that text."""
+    """A `print(...)  # text` line must print that text, after the lines before it."""
     code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
     exec(compile(code, str(page), "exec"), {"__name__": "__main__"})
-    printed = capsys.readouterr().out.splitlines()
+    printed = iter(capsys.readouterr().out.splitlines())
     for promised in re.findall(r"^print\(.*\)  # (.*)$", code, re.MULTILINE):
         assert promised in printed
+
+
+def test_the_rdkit_block_makes_rows_that_kpca_takes():
+    pytest.importorskip("rdkit")
+    page, made = (ROOT / "docs" / "molecules.md").read_text("utf-8"), {}
+    exec(re.search(r"```py\n(.*?)```", page, re.DOTALL)[1], made)
+    for kernel, rows in [("tanimoto", "bits"), ("minmax", "counts")]:
+        assert kpca.KernelPCA(kernel=kernel).fit_transform(made[rows]).shape == (3, 2)
 
 
 @pytest.mark.parametrize(
@@ -44,6 +52,8 @@ def test_a_pages_code_blocks_run_in_order(page, capsys):
         ("demo", "rings, rbf       1.000"),
         ("denoise_digits", "denoised"),
         ("monitor_process", "after the fault"),
+        ("ordinate_counts", "20 of 20 new samples"),
+        ("map_molecules", "a new scaffold"),
     ],
 )
 def test_examples_run(name, expected, capsys):
