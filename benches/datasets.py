@@ -34,12 +34,43 @@ def documents(n, d, seed=0):
     return normalize(scipy.sparse.csr_matrix(entries, shape=(n, d)))
 
 
+def zipf_counts(rng, families, draws):
+    """Sparse counts of so many draws a row, from a family that lists the commonest column first."""
+    n, d = len(draws), families.shape[1]
+    rows = np.repeat(np.arange(n), draws)
+    ranks = (d ** rng.random(len(rows))).astype(int) - 1
+    columns = families[rng.integers(len(families), size=n)[rows], ranks]
+    return scipy.sparse.csr_matrix((np.ones(len(rows), np.int32), (rows, columns)), (n, d))
+
+
+def microbiomes(n, seed=0):
+    """Sparse counts of 10,730 taxa at five body sites: some 140 taxa and 4,500 reads a sample."""
+    rng, d = np.random.default_rng(seed), 10_730
+    # Each site has its own order of abundance, near to one that all share. That makes two samples
+    # share about as many taxa as the Human Microbiome Project's do, which sets the work.
+    sites = np.argsort(np.log(np.arange(1, d + 1)) + 0.3 * rng.normal(size=(5, d)), axis=1)
+    counts = zipf_counts(rng, sites, 1 + rng.gamma(3, 65, n).astype(int))
+    counts.data = np.ceil(counts.data**1.7 * rng.lognormal(1, 1.6, counts.nnz)).astype(np.int32)
+    return counts
+
+
+def fingerprints(n, seed=0):
+    """Sparse counts of some 40 fragments out of 2,048, in 50 chemical series."""
+    rng, d = np.random.default_rng(seed), 2048
+    series = np.argsort(np.log(np.arange(1, d + 1)) + 0.4 * rng.normal(size=(50, d)), axis=1)
+    return zipf_counts(rng, series, rng.integers(30, 75, n)).astype(np.uint8)
+
+
 def load(name, n=None, folder=None):
     """The first n rows of a set. Without a folder, the large sets are generated."""
     if name == "rings":
         return rings(n)
     if name in ("wine", "digits"):
         return scale((load_wine if name == "wine" else load_digits)().data)[:n]
+    if name in ("hmp", "molecules"):
+        if folder is None:
+            return microbiomes(n or 6000) if name == "hmp" else fingerprints(n or 10_000)
+        return scipy.sparse.load_npz(Path(folder, f"{name}.npz"))[:n]
     if folder is None:
         if name == "news20":
             return documents(n or 6000, 29_122)

@@ -12,10 +12,13 @@ import psutil
 PAUSE = 0.15
 
 
-def arguments(description):
+def arguments(description, **counts):
+    """The command line. Each keyword adds an option that takes a number, and gives its help."""
     warnings.simplefilter("ignore")
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data", help="folder of real data sets; without it, rows are generated")
+    for name, text in counts.items():
+        parser.add_argument(f"--{name}", type=int, help=text)
     parser.add_argument("only", nargs="*", help="run only the cases with one of these words")
     return parser.parse_args()
 
