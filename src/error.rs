@@ -43,7 +43,7 @@ pub enum Error {
     /// The kernel has no inverse of its own, and none was learned.
     #[error(
         "only the linear and rbf kernels invert on their own; for the others, fit with \
-         fit_inverse_transform=True"
+         fit_inverse_transform=True (chi2 and minmax have no inverse at all)"
     )]
     NoInverse,
     /// The arithmetic overflowed, or a solver did not converge.

@@ -23,8 +23,9 @@ const SENT_VALUE: f64 = 800.0;
 const CODED_ENTRY: f64 = 10.0;
 /// One entry from a Python function: about a microsecond.
 const CALLED_ENTRY: f64 = 1e5;
-/// Iteration is priced for typical spectra, and takes twice as long on flat ones. So it must be
-/// this much cheaper than a direct method to be chosen.
+/// Iteration is priced for typical spectra, and takes this many times the passes on flat ones.
+pub const FLAT_SPECTRUM_PASSES: f64 = 2.4;
+/// So it must be this much cheaper than a direct method to be chosen.
 pub const FLAT_SPECTRUM_RISK: f64 = 1.3;
 
 /// Reading one float64 value from main memory. Wider vectors add arithmetic faster than bandwidth.

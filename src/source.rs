@@ -33,10 +33,17 @@ impl<'a> Source<'a> {
         })
     }
 
-    /// With its own copy of any rows.
-    pub fn to_static(&self) -> Result<Source<'static>> {
+    /// With rows of its own: a `copy` of them that is at hand, or else a new one.
+    pub fn to_static(
+        &self,
+        context: &Context,
+        copy: Option<Arc<Rows<'static>>>,
+    ) -> Result<Source<'static>> {
         Ok(match self {
-            Self::Rows(kernel, rows) => Source::Rows(kernel.clone(), Arc::new(rows.to_static()?)),
+            Self::Rows(kernel, rows) => Source::Rows(
+                kernel.clone(),
+                copy.map_or_else(|| rows.copy(context).map(Arc::new), Ok)?,
+            ),
             &Self::Matrix(kind, order) => Source::Matrix(kind, order),
         })
     }

@@ -156,3 +156,20 @@ def test_the_peers_own_tests_pass(monkeypatch):
     assert len(tests) >= 4
     for test in tests:
         test()
+
+
+def test_reordered_ids_are_refused_also_after_loading(tmp_path):
+    model, turned = PCoA(3, metric="precomputed").fit(DistanceMatrix(D)), DistanceMatrix(D)
+    turned.ids = turned.ids[::-1]
+    model.save(tmp_path / "model.bin")
+    for fitted in (model, kpca.load(tmp_path / "model.bin")):
+        assert_allclose(fitted.transform(DistanceMatrix(D)), model.embedding_, atol=1e-9)
+        for given in (turned, pd.DataFrame(D, columns=turned.ids)):
+            with pytest.raises(ValueError, match="same order"):
+                fitted.transform(given)
+
+
+def test_a_file_keeps_the_coordinates_of_samples_without_weight(tmp_path):
+    model = PCoA(3, metric="braycurtis").fit(X, sample_weight=np.arange(len(X)) % 3)
+    model.save(tmp_path / "model.bin")
+    assert_array_equal(kpca.load(tmp_path / "model.bin").embedding_, model.embedding_)

@@ -78,6 +78,8 @@ class PCoA(ModelEstimator):
     #: The scores of the fit, and the matrix that it was given.
     _embedding: Array | None = None
     _given: Any = None
+    #: The samples' names, if they came in a ``DistanceMatrix``.
+    _ids: list[str] | None = None
 
     def __init__(
         self,
@@ -147,10 +149,13 @@ class PCoA(ModelEstimator):
         if callable(self.metric) or (function and callable(function.function)):
             raise ValueError("A model file cannot hold a callable metric; use pickle instead.")
         called = function and [function.function, function.params, function.dtype.str]
-        return super()._record() | {"called": called}
+        return super()._record() | {"called": called, "ids": self._ids, "embedding": self._embedding}
 
     def _restore(self, record: dict[str, Any]) -> None:
         super()._restore(record)
+        self._ids = record["ids"]
+        if record["embedding"] is not None:
+            self._embedding = np.array(record["embedding"], self.eigenvalues_.dtype)
         if record["called"]:
             metric, params, dtype = record["called"]
             self._callable = _metrics.CallableMetric(str(metric), params, np.zeros(1, dtype))
@@ -167,16 +172,20 @@ class PCoA(ModelEstimator):
 
     def _fit(self, X: Any, sample_weight: Any, *, with_scores: bool) -> Any:
         is_given = self.metric == "precomputed"
-        X = _values(X) if is_given else X
+        ids, X = (_ids(X), _values(X)) if is_given else (None, X)
         scores = super()._fit(X, sample_weight, with_scores=True)
         # Only rows of no weight have coordinates that the model lacks.
         self._embedding = None if sample_weight is None else scores.copy()
-        self._given = X if is_given else None
+        self._given, self._ids = X if is_given else None, ids
         return scores
 
     def _apply(self, method: _methods.Method, X: Any) -> Array:
         if not _kernels.has(self._fitted().kernel, "is_matrix"):
             return super()._apply(method, X)
+        fitted = self._ids or list(getattr(self, "feature_names_in_", ()))
+        given = _ids(X) or [name for name in getattr(X, "columns", ()) if isinstance(name, str)]
+        if (self._ids or _ids(X)) and fitted and given and fitted != given:
+            raise ValueError("The columns' ids must be those of the fit, in the same order.")
         X, n = _values(X), self.n_features_in_
         is_condensed = np.ndim(X) == 1 and len(X) == n * (n - 1) // 2 != n
         return super()._apply(method, squareform(X) if is_condensed else X)
@@ -185,3 +194,7 @@ class PCoA(ModelEstimator):
 def _values(distances: Any) -> Any:
     """Return the array inside scikit-bio's ``DistanceMatrix``, which can be condensed."""
     return distances.data if hasattr(distances, "ids") else distances
+
+
+def _ids(distances: Any) -> list[str] | None:
+    return [str(name) for name in distances.ids] if hasattr(distances, "ids") else None

@@ -97,7 +97,8 @@ fn callback(function: Py<PyAny>, raised: Arc<OnceLock<PyErr>>) -> Callback {
             return Ok(values);
         }
         Err(Error::InvalidInput(
-            "the function must give one finite number for each pair of rows, not NaN or infinity"
+            "the kernel or metric must give one finite number for each pair of rows, not NaN or \
+             infinity; look for empty or constant rows, on which some metrics are undefined"
                 .into(),
         ))
     })

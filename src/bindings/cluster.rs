@@ -64,13 +64,14 @@ impl Cluster for PythonCluster {
 
     fn multiply(
         &self,
+        context: &Context,
         source: &Source<'_>,
         is_single: bool,
         keeps_tiles: bool,
         vectors: MatRef<'_, f64>,
     ) -> Result<Mat<f64>> {
         if self.has_begun.set(()).is_ok() {
-            let source = encode(&source.to_static()?)?;
+            let source = encode(&source.to_static(context, None)?)?;
             self.ask(|object| {
                 object.call_method1("begin", (PyBytes::new(object.py(), &source),)).map(drop)
             })?;

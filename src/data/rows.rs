@@ -4,25 +4,27 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use fearless_simd::dispatch;
-use ndarray::{Array2, ArrayBase, ArrayView1, ArrayView2, CowRepr, Ix2, s};
+use ndarray::{Array2, ArrayBase, ArrayView1, ArrayView2, Axis, CowRepr, Ix2, s};
 
 use super::sparse::CsrMatrix;
 use crate::error::{Error, Result};
 use crate::linalg::Mat;
 use crate::memory::{self, FEWER_ROWS};
+use crate::parallel::Context;
 use crate::real::Real;
 use crate::simd::SIMD;
+use crate::tuning::COPY_FLOPS;
 
 /// `CowArray`, spelled out so that it is covariant in `'a`.
 type Dense<'a, T> = ArrayBase<CowRepr<'a, T>, Ix2, T>;
 
-trait Value: bytemuck::Pod + Into<f64> {
+trait Value: bytemuck::Pod + Into<f64> + Send + Sync {
     fn widened(self) -> f64 {
         self.into()
     }
 }
 
-impl<T: bytemuck::Pod + Into<f64>> Value for T {}
+impl<T: bytemuck::Pod + Into<f64> + Send + Sync> Value for T {}
 
 /// At least one row and one column of finite values.
 #[derive(Clone, Debug)]
@@ -208,6 +210,22 @@ impl Rows<'_> {
         self.select(0..self.len())
     }
 
+    /// [`Self::to_static`], on all the threads, and at full speed from any layout.
+    pub fn copy(&self, context: &Context) -> Result<Rows<'static>> {
+        memory::require(self.bytes(), FEWER_ROWS)?;
+        Ok(match self {
+            Self::Single(array) => Rows::Single(row_major(context, array.view())?.into()),
+            Self::Double(array) => Rows::Double(row_major(context, array.view())?.into()),
+            Self::Bytes(array) => Rows::Bytes(row_major(context, array.view())?.into()),
+            Self::Sparse(_) => self.to_static()?,
+        })
+    }
+
+    /// Whether a row's values lie apart in memory, as in Fortran order or a data frame.
+    pub fn is_strided(&self) -> bool {
+        by_layout!(self, array => array.row(0).to_slice().is_none(), _csr => false)
+    }
+
     /// The mean of each group of rows, in the layout and precision of these rows.
     pub fn group_means(&self, groups: &[Vec<usize>]) -> Result<Rows<'static>> {
         if let Self::Sparse(csr) = self {
@@ -266,6 +284,31 @@ fn column_major<T: Value>(part: ArrayView2<'_, T>) -> Mat<f64> {
     let mut matrix = Mat::zeros(part.nrows(), part.ncols());
     (0..part.ncols()).for_each(|j| read_dense(part.column(j), matrix.col_as_slice_mut(j)));
     matrix
+}
+
+fn row_major<T: Value>(context: &Context, array: ArrayView2<'_, T>) -> Result<Array2<T>> {
+    /// The columns whose cache lines stay at hand while a band of rows is transposed.
+    const BAND: usize = 128;
+    let (n, d) = array.dim();
+    let (mut copy, height) =
+        (memory::array(n, d)?, (n / 8).clamp(8, 8.max((4 << 20) / (d * size_of::<T>()))));
+    let bands =
+        copy.axis_chunks_iter_mut(Axis(0), height).zip(array.axis_chunks_iter(Axis(0), height));
+    context.for_each(4.0 * COPY_FLOPS * array.len() as f64, bands, |(mut target, band)| {
+        if band.is_standard_layout() {
+            target.assign(&band);
+            return Ok(());
+        }
+        for (mut target, part) in
+            target.axis_chunks_iter_mut(Axis(1), BAND).zip(band.axis_chunks_iter(Axis(1), BAND))
+        {
+            for (mut target, row) in target.rows_mut().into_iter().zip(part.rows()) {
+                target.assign(&row);
+            }
+        }
+        Ok(())
+    })?;
+    Ok(copy)
 }
 
 fn select_dense<T: Value>(

@@ -15,6 +15,7 @@ pub trait Cluster: Send + Sync + fmt::Debug {
     /// K·vectors. Each worker may keep tiles if `keeps_tiles`.
     fn multiply(
         &self,
+        context: &Context,
         source: &Source<'_>,
         is_single: bool,
         keeps_tiles: bool,
@@ -46,6 +47,12 @@ impl KernelProduct for Remote<'_> {
     fn multiply(&self, context: &Context, vectors: MatRef<'_, f64>) -> Result<Mat<f64>> {
         context.begin("pass on the cluster", 1);
         context.check()?;
-        self.cluster.multiply(self.source, self.epsilon > f64::EPSILON, self.keeps_tiles, vectors)
+        self.cluster.multiply(
+            context,
+            self.source,
+            self.epsilon > f64::EPSILON,
+            self.keeps_tiles,
+            vectors,
+        )
     }
 }

@@ -27,7 +27,7 @@ fn is_heavy(weights: &Weights, row: usize) -> bool {
 pub fn components(
     settings: &Settings,
     removes_null: bool,
-    source: &Source<'_>,
+    source: Source<'static>,
     weights: &Weights,
     solution: Solution,
     is_single: bool,
@@ -42,7 +42,7 @@ pub fn components(
         centring.scale.epsilon = f32::EPSILON.into();
     }
     let (trace, null_bound) =
-        (centring.scale.trace, null_bound(source, weights, &pairs, &centring));
+        (centring.scale.trace, null_bound(&source, weights, &pairs, &centring));
     if is_single && largest > f64::from(f32::MAX) {
         return Err(Error::Computation(
             "the eigenvalues overflow float32; standardise the data or pass float64".into(),
@@ -58,7 +58,7 @@ pub fn components(
     }
     zero_null_values(&mut pairs.values, null_bound);
 
-    let mut warnings = Vec::from_iter(scale_warning(settings, source, weights, &centring));
+    let mut warnings = Vec::from_iter(scale_warning(settings, &source, weights, &centring));
     match spectrum {
         Spectrum::Claimed if pairs.lowest < -tolerated => {
             return Err(Error::InvalidInput(format!(
@@ -88,7 +88,7 @@ pub fn components(
     let (eigenvalues, positive_sum) = (pairs.values.clone(), pairs.positive_sum);
     let (vectors, scores) = signed_vectors_and_scores(pairs, weights)?;
     let expansion = Expansion::Eigenvectors { vectors, row_means: centring.row_means };
-    let mut model = Model::new(source.to_static()?, expansion, eigenvalues, trace, n, is_single);
+    let mut model = Model::new(source, expansion, eigenvalues, trace, n, is_single);
     (model.weights, model.positive_sum) = (weights.clone(), positive_sum.max(model.positive_sum));
     let are_resolved = (0..n).all(|row| is_heavy(weights, row));
     Ok(Fitted { model, scores: are_resolved.then_some(scores), warnings, report })
@@ -125,16 +125,20 @@ fn scale_warning(
     let Source::Rows(kernel, rows) = source else {
         return None;
     };
-    // Uneven weights hide how many neighbours a row has.
-    kernel.function.map.gamma().filter(|_| weights.each.is_none())?;
+    kernel.function.map.gamma()?;
+    // Each row's mean, as if it had the least weight and the others were counted in that unit.
+    let least = weights.each.iter().flat_map(|each| each.iter()).copied().reduce(f64::min);
+    let (least, decays) = (least.unwrap_or(1.0), kernel.function.primitive.is_distance());
+    let own = |row| if decays { (weights.of(row) - least) / weights.total } else { 0.0 };
+    let mut means: Vec<f64> =
+        centring.row_means.iter().enumerate().map(|(row, mean)| mean - own(row)).collect();
     // The median, since duplicates would raise the mean.
-    let median =
-        *centring.row_means.clone().select_nth_unstable_by(rows.len() / 2, f64::total_cmp).1;
+    let median = *means.select_nth_unstable_by(rows.len() / 2, f64::total_cmp).1;
     Warning::of_scale(
         settings.kernel,
         kernel.function.map,
         median + kernel.offset(),
-        rows.len() as f64,
+        weights.total / least,
     )
     .filter(|_| rows.column_variances().iter().any(|&variance| variance > 0.0))
 }

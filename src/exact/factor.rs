@@ -3,13 +3,13 @@
 //! On low-dimensional data it is exact to rounding, and K is never formed. Otherwise it starts
 //! and steers a Davidson iteration, which needs a fraction of Lanczos's passes.
 
-use crate::accuracy::{AGREEMENT_SHARE, DOUBLE_SHARE, NULL_SHARE, RESOLVED_SHARE, Scale};
+use crate::accuracy::{AGREEMENT_SHARE, DOUBLE_SHARE, NULL_SHARE, RESOLVED_SHARE, Scale, radius};
 use crate::data::{Rows, Weights};
 use crate::eigen::davidson::Approximation;
-use crate::eigen::{Components, Eigenpairs};
+use crate::eigen::{Components, Eigenpairs, Operator};
 use crate::error::Result;
 use crate::features::{Explicit, PivotedCholesky};
-use crate::gram::Centring;
+use crate::gram::{Centred, Centring};
 use crate::kernel::PackedRows;
 use crate::linalg::{self, Columns};
 use crate::parallel::Context;
@@ -73,25 +73,32 @@ impl Factor {
     }
 
     /// The answer, if the remainder E is too small to show in it. No eigenvalue moves by more than
-    /// trace(E), and no entry of E·v exceeds √(trace·largest).
+    /// trace(E), and no entry of E·v exceeds √(trace·largest). The second bound is loose, so
+    /// where it fails, `operator` may measure E·v in one pass.
     pub fn solve(
         &self,
         context: &Context,
         wanted: Components,
+        operator: Option<&mut Centred<'_>>,
     ) -> Result<Option<(Eigenpairs, Centring)>> {
         let (values, (trace, largest), count) = (self.values(), self.remainder, self.count(wanted));
         let (first, last) = (values[0], count.map_or(0.0, |count| values[count - 1].max(0.0)));
         let resolved = values.iter().rfind(|&&value| value >= last.max(RESOLVED_SHARE * first));
         let score_error = (trace / resolved.unwrap_or(&first)).sqrt() * largest.sqrt();
-        let typical_score = (first / self.explicit.moments.weight).sqrt();
-        if !(trace <= DOUBLE_SHARE * last + NULL_SHARE * first
-            && score_error <= AGREEMENT_SHARE * typical_score)
+        let allowed = AGREEMENT_SHARE * (first / self.explicit.moments.weight).sqrt();
+        let is_proven = score_error <= allowed;
+        if !(trace <= DOUBLE_SHARE * last + NULL_SHARE * first && (is_proven || operator.is_some()))
         {
             return Ok(None);
         }
         let (wanted, factor) =
             (count.map_or(wanted, Components::Count), self.columns.first(values.len()));
         let (mut pairs, mut centring) = self.explicit.solve_factor(context, factor, wanted)?;
+        if let Some(operator) = operator.filter(|_| !is_proven)
+            && largest_score_error(context, operator, &pairs)? > allowed
+        {
+            return Ok(None);
+        }
         (pairs.error, centring.scale.trace) = (pairs.error + trace, centring.scale.trace + trace);
         linalg::add_constant(&mut centring.row_means, -self.offset);
         Ok(Some((pairs, centring)))
@@ -107,4 +114,20 @@ impl Factor {
             roughness: self.shortfall() / self.values()[count - 1],
         }
     }
+}
+
+/// How far `transform` would put a resolved component's scores from √λ·v.
+fn largest_score_error(
+    context: &Context,
+    operator: &mut Centred<'_>,
+    pairs: &Eigenpairs,
+) -> Result<f64> {
+    let values = &pairs.values;
+    let count = values.iter().take_while(|&&value| value >= RESOLVED_SHARE * values[0]).count();
+    let mut residuals = operator.apply(context, pairs.vectors.subcols(0, count))?;
+    let errors = values[..count].iter().enumerate().map(|(j, value)| {
+        linalg::add_scaled(residuals.col_as_slice_mut(j), -value, pairs.vectors.col_as_slice(j));
+        radius(residuals.col_as_slice(j)) / value.sqrt()
+    });
+    Ok(errors.fold(0.0, f64::max))
 }

@@ -1,5 +1,7 @@
 //! The exact estimator.
 
+use std::sync::Arc;
+
 use ndarray::Array2;
 
 use super::components::components;
@@ -96,6 +98,10 @@ impl Method for Exact {
         rows: &Rows<'_>,
         weights: &Weights,
     ) -> Result<Fitted> {
+        // The model needs a copy in any case, and strided rows are slow to read more than once.
+        let is_early = settings.kernel.function().is_some() && rows.is_strided();
+        let copy = is_early.then(|| rows.copy(context).map(Arc::new)).transpose()?;
+        let rows = &copy.as_deref().map_or(rows.view(), Rows::view);
         let source = Source::new(context, settings.kernel, rows, weights)?;
         let learns = settings.inverse_alpha.zip(source.kind().function());
         if let Some((_, function)) = learns {
@@ -105,7 +111,7 @@ impl Method for Exact {
         let mut fitted = components(
             settings,
             self.remove_zero_eig,
-            &source,
+            source.to_static(context, copy.clone())?,
             weights,
             solution,
             rows.is_single(),

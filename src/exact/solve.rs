@@ -267,8 +267,17 @@ impl<'a> Run<'a> {
         self.context.foresee(TYPICAL_PASSES);
         self.factor =
             Factor::grow(self.context, job, &packed, rows, self.weights, capacity, self.seed)?;
-        let exact = self.factor.as_ref().map(|factor| factor.solve(self.context, job.wanted));
-        Ok(exact.transpose()?.flatten().map_or(Attempt::Declined, |found| self.solved(step, found)))
+        let Some(factor) = &self.factor else {
+            return Ok(Attempt::Declined);
+        };
+        // One pass costs little beside the dense route, but as much as a step of an iteration.
+        let may_measure = !job.starts_from_factor() && self.weights.each.is_none();
+        let product = if may_measure { self.product(store, 0.0, 0.0)? } else { None };
+        let mut operator =
+            product.as_deref().map(|product| Centred::new(product, job.n, self.weights));
+        let exact = factor.solve(self.context, job.wanted, operator.as_mut())?;
+        self.passes += operator.map_or(0, |operator| operator.passes);
+        Ok(exact.map_or(Attempt::Declined, |found| self.solved(step, found)))
     }
 
     fn refine(

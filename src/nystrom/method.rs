@@ -189,8 +189,10 @@ fn drift(earlier: &Sums, batch: &Sums) -> Option<Warning> {
     let (count, few) =
         (batch.moments.weight, 10.0 * batch.moments.weight / batch.moments.count.max(1) as f64);
     let variance = earlier.total_variance() / earlier.moments.weight;
-    // The first batch flatters the landmarks that it gave, and a few rows are a noisy sample.
-    let expected = (0.05 + 2.0 * earlier.share_outside()) * (count + few) * variance;
+    // The rows that gave the landmarks lie within the span, and a few rows are a noisy sample.
+    let (seen, rank) = (earlier.moments.count as f64, earlier.moments.mean.len() as f64);
+    let flattery = if seen > rank { seen / (seen - rank) } else { 1.0 };
+    let expected = (0.05 + 2.0 * flattery * earlier.share_outside()) * (count + few) * variance;
     let share = batch.outside_span() / (count * variance).max(batch.total_variance());
     let is_telling = earlier.moments.count >= earlier.moments.mean.len().min(30);
     (is_telling && batch.outside_span() > expected).then_some(Warning::OutsideSpan(share.min(1.0)))

@@ -11,6 +11,8 @@ use crate::tuning::COPY_FLOPS;
 const WARM_START_SHARE: f64 = 0.14;
 /// The share that each digit of accuracy, after the first two, earns it in any case.
 const SHARE_PER_DIGIT: f64 = 0.05;
+/// The share of a direct route's price that it gets before it shows any digit.
+const TRIAL_SHARE: f64 = 0.015;
 
 pub struct WarmStart {
     /// The number of start vectors.
@@ -59,7 +61,9 @@ impl Job {
                 + prices::dense_eigen(rank, rank)
         };
         let (mut rival, mut share) = (self.direct().1, SHARE_PER_DIGIT * (digits - 2.0).max(0.0));
-        if self.iteration(precision).is_some() {
+        if self.iteration(precision).is_none() {
+            share = share.max(TRIAL_SHARE);
+        } else {
             rival = rate(precision) * self.tiles_price(precision, count);
             let typical = WarmStart {
                 block: count + 4,

@@ -4,7 +4,7 @@ use super::job::{EigenSolver, Job, Route, Step, Workers, tile_bytes};
 use super::pace::{PricedPace, covariance_price};
 use crate::accuracy::Precision;
 use crate::eigen::Components;
-use crate::prices::{self, FLAT_SPECTRUM_RISK, PassCost};
+use crate::prices::{self, FLAT_SPECTRUM_PASSES, FLAT_SPECTRUM_RISK, PassCost};
 use crate::tuning::COPY_FLOPS;
 
 /// The count by which routes are priced while a variance share leaves the real one open.
@@ -88,7 +88,8 @@ impl Job {
         let rows =
             self.rows_pass().map_or(f64::INFINITY, |pass| pass.lanczos(self.n, self.count()));
         let is_outdone = FLAT_SPECTRUM_RISK * tiles.min(rows) > self.direct().1;
-        let route = if rows < tiles { on_rows } else { on_tiles };
+        // Nearly all the price of passes over rows grows with their number; that of tiles does not.
+        let route = if FLAT_SPECTRUM_PASSES * rows < tiles { on_rows } else { on_tiles };
         (self.solver != EigenSolver::Auto || !is_outdone).then_some(route)
     }
 
