@@ -21,6 +21,13 @@ def gaussian(n, d, seed=0):
     return np.random.default_rng(seed).normal(size=(n, d))
 
 
+def scattered(n, d, density):
+    """A CSR array with uniform values at random places."""
+    rng = np.random.default_rng(0)
+    places = rng.choice(n * d, round(density * n * d), replace=False)
+    return scipy.sparse.csr_array((rng.random(len(places)), np.divmod(places, d)), shape=(n, d))
+
+
 def plain(X):
     return np.asarray(X.toarray() if scipy.sparse.issparse(X) else X, dtype=np.float64)
 

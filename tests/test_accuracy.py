@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 from kpca import ComputationError, KernelPCA, _kpca
-from oracle import KERNELS, SOLVERS, Oracle, fit_and_check, gaussian
+from oracle import KERNELS, SOLVERS, Oracle, fit_and_check, gaussian, scattered
 from scipy.spatial.distance import pdist
 from sklearn.datasets import make_circles
 
@@ -120,7 +120,7 @@ def test_no_cache_agrees_with_the_default_on_6000_rows():
 
 @pytest.mark.parametrize("kernel", ["linear", "cosine", "rbf"])
 def test_wide_sparse_rows_match_lapack(kernel):
-    X = scipy.sparse.random_array((700, 20_000), density=0.002, rng=0, format="csr")
+    X = scattered(700, 20_000, 0.002)
     X = scipy.sparse.hstack([X, gaussian(700, 2)], format="csr")
     fit_and_check(X, 8, kernel, gamma=0.05)
 

@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse
 from kpca import ComputationError, KernelPCA
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import KERNELS, SOLVERS, Oracle, fit_and_check, gaussian
+from oracle import KERNELS, SOLVERS, Oracle, fit_and_check, gaussian, scattered
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.metrics.pairwise import rbf_kernel
@@ -31,7 +31,7 @@ def with_sentinels():
 
 
 def with_timestamps():
-    X = scipy.sparse.random_array((400, 60), density=0.05, rng=0)
+    X = scattered(400, 60, 0.05).tocoo()
     return scipy.sparse.hstack([X, 1.7e9 + gaussian(400, 1)], format="csr")
 
 

@@ -14,7 +14,10 @@ PICKLES = sorted(Path(__file__).parent.glob("fixtures/pickles-*/*.pickle"))
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("file", PICKLES, ids=lambda file: f"{file.parent.name}/{file.stem}")
 def test_a_released_pickle_gives_its_recorded_output(file):
-    model, queries, results = pickle.loads(file.read_bytes())
+    data = file.read_bytes()
+    if b"numpy._core" in data and np.lib.NumpyVersion(np.__version__) < "1.26.1":
+        pytest.skip("this NumPy cannot read the arrays that NumPy 2 pickled")
+    model, queries, results = pickle.loads(data)
     names = getattr(model, "feature_names_in_", None)
     queries = np.array(queries) if names is None else pd.DataFrame(queries, columns=names)
     for copy in (model, pickle.loads(pickle.dumps(model))):

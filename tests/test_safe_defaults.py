@@ -42,7 +42,9 @@ def test_float32_sums_over_a_million_dense_rows_keep_their_digits():
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_float32_sums_along_long_sparse_rows_keep_their_digits(kernel):
     groups = np.random.default_rng(0).choice(8, 300, p=np.arange(1, 9) / 36)
-    patterns = scipy.sparse.kron(scipy.sparse.eye_array(8), np.full((1, 30_000), 0.1), format="csr")
+    patterns = scipy.sparse.kron(
+        scipy.sparse.csr_array(np.eye(8)), np.full((1, 30_000), 0.1), format="csr"
+    )
     X, model = patterns[groups].astype("f4"), KernelPCA(3, kernel=kernel, gamma=1e-3)
     expected = model.fit(X.astype("f8")).eigenvalues_
     assert_allclose(model.set_params(eigen_solver="lanczos").fit(X).eigenvalues_, expected, 1e-5)
