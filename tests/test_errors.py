@@ -29,7 +29,6 @@ def test_the_new_exceptions_extend_builtin_ones():
     ("params", "named"),
     [
         ({"n_components": 0}, "n_components"),
-        ({"n_components": 21}, "n_components"),
         ({"n_components": 1.5}, "n_components"),
         ({"n_components": 10**30}, "n_components"),
         ({"kernel": "rbf", "gamma": -1}, "gamma"),
@@ -97,7 +96,7 @@ def test_methods_need_a_fit_and_its_width(estimator, method):
     ("matrix", "message"),
     [
         (X, "square"),
-        (scipy.sparse.eye_array(5), "sparse"),
+        (scipy.sparse.csr_array(np.eye(5)), "sparse"),
         (X @ X.T + np.triu(np.ones((20, 20))), "not symmetric"),
         (-X @ X.T, "negative trace"),
     ],

@@ -122,7 +122,7 @@ def test_a_built_in_metric_is_saved_and_makes_its_matrix_only_when_read(metric, 
     assert_array_equal(loaded.transform(NEW), model.transform(NEW))
     assert_array_equal(loaded.embedding_, model.embedding_)
     assert "450, 450" not in loaded._repr_html_()
-    assert "dissimilarity_matrix_" not in vars(loaded)
+    assert "dissimilarity_matrix_" not in vars(loaded) | vars(loaded).get("_copies", {})
     assert_allclose(loaded.dissimilarity_matrix_, distances(X, X, metric), atol=1e-10)
 
 

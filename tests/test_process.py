@@ -182,4 +182,5 @@ def test_a_notebook_repr_keeps_no_copy_of_the_rows(cls):
     model = cls(2, kernel="rbf").fit(X[:300])
     for shown in (model, make_pipeline(model)):
         assert cls.__name__ in shown._repr_html_()
-    assert not [name for name, value in vars(model).items() if isinstance(value, np.ndarray)]
+    held = vars(model) | vars(model).get("_copies", {})
+    assert not [name for name, value in held.items() if isinstance(value, np.ndarray)]

@@ -13,11 +13,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import scipy.sparse
 from kpca import KernelPCA, NystromKernelPCA, PCoA
 from numpy.testing import assert_allclose, assert_array_equal
-from oracle import FURTHER_KERNELS, KERNELS, METRICS, gaussian
+from oracle import FURTHER_KERNELS, KERNELS, METRICS, gaussian, scattered
+from scipy.spatial.distance import pdist, squareform
 from sklearn.base import clone
+from sklearn.datasets import load_wine
+from sklearn.decomposition import PCA
 from sklearn.decomposition import KernelPCA as Peer
 from sklearn.decomposition.tests import test_kernel_pca as peer_tests
 from sklearn.exceptions import NotFittedError
@@ -81,7 +83,8 @@ def test_the_peers_own_tests_fail_only_on_listed_differences(tmp_path):
         "-p",
         "no:cacheprovider",
     ]
-    env = os.environ | {"PYTHONPATH": str(tmp_path), "COLUMNS": "300"}
+    path = os.pathsep.join([str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])])
+    env = os.environ | {"PYTHONPATH": path, "COLUMNS": "300"}
     run = subprocess.run(
         [*command, peer_tests.__file__], cwd=tmp_path, env=env, capture_output=True, text=True
     )
@@ -154,7 +157,7 @@ def test_a_precomputed_kernel_equals_its_built_in_one(dtype):
 
 
 def test_sparse_rows_stay_sparse():
-    rows = scipy.sparse.random_array((300, 10**8), density=2e-7, rng=0, format="csr")
+    rows = scattered(300, 10**8, 2e-7)
     for kernel in ("linear", "rbf"):
         model = KernelPCA(2, kernel=kernel, gamma=0.1)
         assert_allclose(model.fit_transform(rows), model.transform(rows), atol=1e-9)
@@ -191,7 +194,7 @@ def test_a_failed_fit_changes_nothing():
     frame = pd.DataFrame(X, columns=list("abcde"))
     model = KernelPCA(3, kernel="rbf").fit(frame)
     before = dict(vars(model))
-    for bad in (np.full((9, 2), np.nan), NEW[:2, :2], 1e4 * NEW):
+    for bad in (np.full((9, 2), np.nan), NEW[:1, :2], 1e4 * NEW):
         with warnings.catch_warnings(), pytest.raises((ValueError, UserWarning)):  # noqa: PT012
             warnings.simplefilter("error")
             model.fit(bad)
@@ -203,3 +206,40 @@ def test_max_iter_is_ignored_where_the_peer_ignores_it():
     rows = gaussian(900, 10)
     ours, peer = (cls(10, kernel="rbf", max_iter=1).fit(rows) for cls in (KernelPCA, Peer))
     assert_allclose(ours.eigenvalues_, peer.eigenvalues_)
+
+
+def test_a_callable_can_use_bitwise_operators_on_bool_rows():
+    bits = gaussian(40, 30) > 0
+    ours, peer = (
+        cls(3, kernel=lambda a, b: (a & b).sum() / (a | b).sum()) for cls in (KernelPCA, Peer)
+    )
+    assert_allclose(ours.fit_transform(bits), peer.fit_transform(bits), atol=1e-9)
+    assert_allclose(ours.transform(~bits), peer.transform(~bits), atol=1e-9)
+
+
+def test_a_matrix_that_rounding_left_asymmetric_is_averaged():
+    wine = load_wine().data.astype("f4")
+    norms = np.sum(wine**2, axis=1)
+    K = np.exp(np.float32(-1e-4) * (norms[:, None] - 2 * wine @ wine.T.copy() + norms))
+    assert np.abs(K - K.T).max() > 1e-6
+    expected = Peer(3, kernel="precomputed").fit((K.astype("f8") + K.T) / 2).eigenvalues_
+    assert_allclose(KernelPCA(3, kernel="precomputed").fit(K).eigenvalues_, expected, rtol=1e-5)
+    with pytest.raises(ValueError, match="not symmetric"):
+        KernelPCA(3, kernel="precomputed").fit(np.triu(K))
+
+
+def test_similarities_may_have_a_zero_diagonal_but_distances_name_pcoa():
+    K = squareform(np.exp(-0.05 * pdist(X, "sqeuclidean")))
+    ours, peer = (cls(3, kernel="precomputed").fit_transform(K) for cls in (KernelPCA, Peer))
+    assert_allclose(ours, peer, atol=1e-8)
+    with pytest.raises(ValueError, match="PCoA"):
+        KernelPCA(3, kernel="precomputed").fit(squareform(pdist(X)))
+
+
+@pytest.mark.parametrize("estimator", [KernelPCA, NystromKernelPCA])
+def test_a_linear_model_has_the_components_of_pca(estimator):
+    model, pca = estimator(0.9, kernel="linear").fit(X + 5), PCA(0.9).fit(X + 5)
+    assert model.n_components_ == pca.n_components_
+    assert_allclose(np.abs(model.components_), np.abs(pca.components_), atol=1e-9)
+    assert_allclose((NEW - pca.mean_) @ model.components_.T, model.transform(NEW), atol=1e-9)
+    assert not hasattr(estimator(2, kernel="rbf").fit(X), "components_")

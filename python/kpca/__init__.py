@@ -22,9 +22,9 @@ __all__ = [
     "load",
 ]
 
-# Pickles name a class by its module, and only this one is a promise.
-for _name in __all__:
-    globals()[_name].__module__ = __name__
+# Tracebacks show this name. The estimators keep their own modules, where `inspect` looks for their
+# source; stored models name those modules, so they must not move.
+ComputationError.__module__ = ModelFileError.__module__ = load.__module__ = __name__
 
 
 def __getattr__(name: str) -> _ModuleType:

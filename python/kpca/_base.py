@@ -1,19 +1,21 @@
 """What the two Kernel PCA estimators share: kernels, and the ways back to input space."""
 
 import copy
-from functools import cached_property
 from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.utils.metaestimators import available_if
 
-from . import _input, _kernels, _methods
+from . import _frames, _input, _kernels, _methods, _pairwise
 from ._callable import CallableKernel
+from ._copies import copied_out
 from ._estimator import ModelEstimator
 from ._input import Array
 from ._kpca import Model
+from ._overridden import OverriddenKernel
 from ._score import hidden_entry_error
 from ._sklearn import Interval, StrOptions
 
@@ -21,7 +23,8 @@ from ._sklearn import Interval, StrOptions
 def _can_denoise(estimator: "BaseKernelPCA") -> bool:
     model = getattr(estimator, "_model", None)
     is_learned = model.has_learned_inverse if model else estimator.fit_inverse_transform
-    can_denoise = is_learned or _kernels.has((model or estimator).kernel, "has_own_inverse")
+    kernel = model.kernel if model else estimator._kernel_name()
+    can_denoise = is_learned or _kernels.has(kernel, "has_own_inverse")
     if not can_denoise:
         raise AttributeError("It needs the linear or rbf kernel, or fit_inverse_transform=True.")
     return True
@@ -48,7 +51,7 @@ class BaseKernelPCA(ModelEstimator):
     #: A Nyström model that 0.1.0 pickled has none of its own.
     kernel_params: dict[str, Any] | None = None
 
-    def inverse_transform(self, X: Any) -> Array:
+    def inverse_transform(self, X: Any) -> Any:
         """Find rows in input space that have these scores.
 
         The linear kernel inverts exactly, and rbf by a fixed-point search. With
@@ -61,10 +64,16 @@ class BaseKernelPCA(ModelEstimator):
         Returns
         -------
         ndarray of shape (n_rows, n_features)
+            Under ``set_output``, a frame if X is one.
         """
-        return self._apply(_methods.INVERSE_TRANSFORM, X)
+        try:
+            rows = self._apply(_methods.INVERSE_TRANSFORM, X)
+        except ValueError as error:
+            _frames.name_column(error, getattr(X, "columns", None))
+            raise
+        return _frames.as_output(self, rows, X)
 
-    def denoise(self, X: Any) -> Array:
+    def denoise(self, X: Any) -> Any:
         """Project rows onto the components and bring them back to input space.
 
         For rbf it always searches for the pre-image, whatever ``fit_inverse_transform`` says.
@@ -78,11 +87,13 @@ class BaseKernelPCA(ModelEstimator):
         Returns
         -------
         ndarray of shape (n_rows, n_features)
+            Under ``set_output``, a frame if X is one.
         """
-        return self._apply(_methods.DENOISE, X)
+        rows = self._apply(_methods.DENOISE, X)
+        return _frames.as_output(self, rows, X, getattr(X, "columns", None))
 
     @available_if(_can_denoise)
-    def impute(self, X: Any) -> Array:
+    def impute(self, X: Any) -> Any:
         """Replace each NaN by the value that the model implies from the rest of its row.
 
         Parameters
@@ -92,9 +103,10 @@ class BaseKernelPCA(ModelEstimator):
         Returns
         -------
         ndarray of shape (n_rows, n_features)
-            The other entries are those of X.
+            The other entries are those of X. Under ``set_output``, a frame if X is one.
         """
-        return self._apply(_methods.IMPUTE, X)
+        rows = self._apply(_methods.IMPUTE, X)
+        return _frames.as_output(self, rows, X, getattr(X, "columns", None))
 
     @available_if(_can_denoise)
     def score(self, X: Any, y: Any = None) -> float:
@@ -158,23 +170,38 @@ class BaseKernelPCA(ModelEstimator):
         self._fitted()
         return self._compute(Model.feature_sensitivity, _input.check_queries(self, X))
 
-    @cached_property
+    @copied_out
     def dual_coef_(self) -> Array:
         """The coefficients of the learned inverse, which maps to X minus its mean."""
         return self._array(Model.inverse_coefficients)
 
-    @cached_property
+    @copied_out
     def X_transformed_fit_(self) -> Array:
         """The scores that the learned inverse was fitted on."""
         return self._array(Model.inverse_scores)
 
-    @cached_property
+    @copied_out
     def components_(self) -> Array:
         """The linear kernel's unit axes, one to a row, as in ``PCA``."""
         return self._array(Model.components)
 
+    def _get_kernel(self, X: Any, Y: Any = None) -> Any:
+        """Return k(X, Y). This is scikit-learn's private method, which others call and override.
+
+        A fit calls it only if it is overridden, and then on one pair of blocks at a time.
+        """
+        if callable(self.kernel):
+            return pairwise_kernels(X, Y, metric=self.kernel, **(self.kernel_params or {}))
+        nu = _kernels.smoothness(self.kernel, self.kernel_params)
+        return _pairwise.built_in(
+            X, Y, self.kernel, gamma=self.gamma_, degree=self.degree, coef0=self.coef0, nu=nu
+        )
+
+    def _has_own_kernel(self) -> bool:
+        return type(self)._get_kernel is not BaseKernelPCA._get_kernel
+
     def _kernel_name(self) -> Any:
-        return "callable" if callable(self.kernel) else self.kernel
+        return "callable" if callable(self.kernel) or self._has_own_kernel() else self.kernel
 
     def _checked_params(self) -> dict[str, Any]:
         params = self._valid_params() | {"kernel": self._kernel_name()}
@@ -185,11 +212,16 @@ class BaseKernelPCA(ModelEstimator):
         return params
 
     def _function(self, X: Any, rows: Any, weights: Array | None) -> CallableKernel | None:
+        if self._has_own_kernel():
+            return OverriddenKernel(self, X, rows, weights)
         return CallableKernel(self.kernel, self.kernel_params, X) if callable(self.kernel) else None
 
     def _record(self) -> dict[str, Any]:
         if callable(self.kernel) or self._callable:
-            raise ValueError("A model file cannot hold a callable kernel; use pickle instead.")
+            raise ValueError(
+                "A model file cannot hold a callable kernel or a subclass's _get_kernel; "
+                "use pickle instead."
+            )
         record: dict[str, Any] = super()._record() | {"gamma": self.gamma_}
         # The file keeps what JSON cannot: the landmarks, and the seed drawn from a RandomState.
         record["params"].pop("landmarks", None)
@@ -207,6 +239,8 @@ class BaseKernelPCA(ModelEstimator):
     ) -> None:
         super()._adopt(model, names, function)
         unused: Any = self.gamma if isinstance(self.gamma, Real) else 1 / model.n_features
+        if isinstance(function, OverriddenKernel):
+            unused = function.function.gamma_
         self.gamma_ = unused if model.gamma is None else model.gamma
         if isinstance(self.random_state, np.random.RandomState):
             self.random_state.randint(2**31)

@@ -21,9 +21,10 @@ class CallableKernel:
         self.params = dict(params or {})
         X = X._meta if _input.is_dask(X) else X
         values = X.tocsr().data if scipy.sparse.issparse(X) else np.asarray(X)
-        self.dtype = values.dtype if values.dtype.kind in "biuf" else np.dtype(np.float64)
+        # As a string, which skops needs no trust for.
+        self.dtype: str = values.dtype.str if values.dtype.kind in "biuf" else "float64"
         if (
-            self.dtype.kind in "iu"
+            values.dtype.kind in "iu"
             and max(-int(values.min(initial=0)), values.max(initial=0)) > 2**53
         ):
             raise ValueError("Integers beyond 2**53 would lose bits; pass X.view(np.uint8).")

@@ -10,17 +10,23 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from . import _frames
 from ._exact import KernelPCA
 from ._monitoring import tables
 from ._monitoring.contributions import contributions
 from ._monitoring.default import fit_default
+from ._monitoring.distance import FullDistance, LowRankDistance
 from ._monitoring.folds import enough_rows, folds
 from ._monitoring.limits import check_enough_rows, joint_limits, over_limits
 from ._monitoring.monitor import Monitor, last_step
+from ._monitoring.raw import RawColumns
 from ._monitoring.tables import Floats
 from ._monitoring.wild import wild_rows
 from ._nystrom import NystromKernelPCA
+from ._packing import pack, unpack
 from ._sklearn import Estimator, HasMethods, Interval
+
+_PARTS = (Monitor, FullDistance, LowRankDistance, RawColumns)
 
 
 class KernelPCADetector(OutlierMixin, Estimator):
@@ -29,7 +35,7 @@ class KernelPCADetector(OutlierMixin, Estimator):
     It watches two statistics, and alarms on either. Kernel PCA's reconstruction error sees holes
     and curves in the normal region. The squared Mahalanobis distance has no ceiling, and ignores
     the columns' units. Their limits come from rows that the model has not seen, because training
-    rows reconstruct far better than new ones. Store a detector with pickle.
+    rows reconstruct far better than new ones. Store a detector with pickle or skops.
 
     Parameters
     ----------
@@ -104,7 +110,7 @@ class KernelPCADetector(OutlierMixin, Estimator):
         is_wild = wild_rows(X)
         normal = _without(X, is_wild)
         estimator = (
-            fit_default(normal) if self.estimator is None else clone(self.estimator).fit(normal)
+            _fit_default(normal) if self.estimator is None else clone(self.estimator).fit(normal)
         )
         monitor = Monitor(estimator, normal)
 
@@ -238,8 +244,11 @@ class KernelPCADetector(OutlierMixin, Estimator):
         )
         return tags
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: pack(value, _PARTS) for name, value in super().__getstate__().items()}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        super().__setstate__({name: unpack(value, _PARTS) for name, value in state.items()})
         if "estimator_" in state and "limits_" not in state:
             # 0.1.0 watched one statistic, so the distance stays silent until `calibrate`.
             model = self.estimator_
@@ -258,6 +267,15 @@ class KernelPCADetector(OutlierMixin, Estimator):
             )
         if get_tags(model).input_tags.pairwise:
             raise ValueError("The detector needs k(x, x), which a precomputed kernel lacks.")
+
+
+def _fit_default(X: Any) -> Any:
+    try:
+        return fit_default(X)
+    except ValueError as error:
+        # The γ rule reads the rows before any estimator has seen their names.
+        _frames.name_column(error, getattr(X, "columns", None))
+        raise
 
 
 def _without(X: Any, is_wild: NDArray[np.bool_]) -> Any:

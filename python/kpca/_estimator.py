@@ -5,7 +5,6 @@ import os
 import sys
 import warnings
 from collections.abc import Callable
-from functools import cached_property
 from numbers import Integral
 from typing import Any, ClassVar, TypeVar
 
@@ -14,14 +13,21 @@ from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from . import _input, _kernels, _methods, _placement
+from . import _frames, _input, _kernels, _methods, _placement
 from ._callable import CallableKernel, migrate
+from ._clipping import clipped
+from ._copies import COPIES, copied_out, is_copied_out
 from ._input import Array
 from ._kpca import Model
-from ._runtime import run
-from ._sklearn import Estimator, Interval, RealNotInt
+from ._metrics import CallableMetric
+from ._overridden import OverriddenKernel
+from ._packing import pack, unpack
+from ._runtime import Call, run
+from ._sklearn import Estimator, Interval, RealNotInt, count_rows
 
 Self = TypeVar("Self", bound="ModelEstimator")
+_Result = TypeVar("_Result")
+_FUNCTIONS = (CallableKernel, CallableMetric, OverriddenKernel)
 
 
 class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
@@ -65,7 +71,9 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         self._fit(X, sample_weight, with_scores=False)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+    def fit_transform(
+        self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any
+    ) -> Array:
         """Fit the components to the rows of X and return their scores.
 
         Parameters
@@ -74,13 +82,20 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         y : ignored
         sample_weight : array-like of shape (n_samples,) or None, default=None
             A whole number stands for that many copies of the row, and 0 leaves it out.
+        **params : dict
+            Passed to a subclass's own `fit`.
 
         Returns
         -------
         ndarray of shape (n_samples, n_components)
         """
-        scores: Array = self._fit(X, sample_weight, with_scores=True)
-        return scores
+        if type(self).fit is ModelEstimator.fit and not params:
+            scores: Array = self._fit(X, sample_weight, with_scores=True)
+            return scores
+        if sample_weight is not None:
+            params["sample_weight"] = sample_weight
+        self.fit(X, **params)
+        return self._training_scores(X, sample_weight)
 
     def transform(self, X: Any) -> Array:
         """Project rows onto the components.
@@ -113,22 +128,22 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         text = json.dumps(record, default=lambda value: np.asarray(value).tolist())
         model.save(path, None if names is None else list(names), text)
 
-    @cached_property
+    @copied_out
     def eigenvalues_(self) -> Array:
         """The eigenvalues of the centred kernel matrix, in descending order."""
         return self._array(Model.eigenvalues)
 
-    @cached_property
+    @copied_out
     def explained_variance_(self) -> Array:
         """The variance of each component's scores: eigenvalue/(n_samples − 1)."""
         return self._array(Model.explained_variance)
 
-    @cached_property
+    @copied_out
     def explained_variance_ratio_(self) -> Array:
         """Each eigenvalue over the trace, or over the sum of the positive ones found if larger."""
         return self._array(Model.explained_variance_ratio)
 
-    @property
+    @copied_out
     def n_components_(self) -> int:
         """The number of components."""
         return self._fitted().n_components
@@ -153,19 +168,32 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        return {name: value for name, value in state.items() if not self._is_copied_out(name)}
+        state = {name: value for name, value in super().__getstate__().items() if name != COPIES}
+        # Plain data leaves skops no private class to ask the user about.
+        if "_model" in state:
+            _, (state["_model"],) = state["_model"].__reduce__()
+        if "_callable" in state:
+            state["_callable"] = pack(state["_callable"], _FUNCTIONS)
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        if isinstance(state.get("_model"), bytes):
+            state["_model"] = Model(state["_model"])
+        if "_callable" in state:
+            state["_callable"] = unpack(state["_callable"], _FUNCTIONS)
         migrate(state)
         super().__setstate__(state)
 
+    def __copy__(self: Self) -> Self:
+        # The model is immutable, so a copy can share it and need not go through its bytes.
+        twin = object.__new__(type(self))
+        twin.__dict__ = {name: value for name, value in vars(self).items() if name != COPIES}
+        return twin
+
     @property
     def _n_features_out(self) -> int:
-        return self.n_components_
-
-    def _is_copied_out(self, name: str) -> bool:
-        return name.endswith("_") and isinstance(getattr(type(self), name, None), cached_property)
+        return self._fitted().n_components
 
     def _fitted(self) -> Model:
         if not hasattr(self, "_model"):
@@ -201,7 +229,12 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
 
     def _record(self) -> dict[str, Any]:
         """Return what a model file keeps of the Python estimator."""
-        return {"params": self.get_params(deep=False), "output": self._output_container()}
+        # Not `get_params`: a file opens as the plain class, whose parameters a subclass's are not.
+        plain = next(cls for cls in type(self).__mro__ if cls.__module__.startswith("kpca."))
+        params = {
+            name: getattr(self, name) for name in sorted(vars(plain)["_parameter_constraints"])
+        }
+        return {"params": params, "output": self._output_container()}
 
     def _restore(self, record: dict[str, Any]) -> None:
         """Take on what `_record` gave."""
@@ -212,26 +245,53 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
     def _check_training(self, X: Any) -> tuple[Any, NDArray[Any] | None]:
         return _input.check_training(self, X)
 
+    def _count_samples(self, checked: Any) -> int:
+        return int(checked.shape[0])
+
     def _fit(self, X: Any, sample_weight: Any, *, with_scores: bool) -> Any:
         params = self._checked_params()
         is_mapped = _kernels.has(params["kernel"], "is_matrix") and _placement.is_memory_map(X)
         if is_mapped and params.get("cache_size", 0) is None:
             # The operating system caches a file already.
             params["cache_size"] = 0
-        unfitted = self._unfitted(params)
         if _placement.stays_in_chunks(X, params):
-            model, scores = _placement.fit_chunks(
-                self, unfitted, params, X, sample_weight, with_scores
-            )
+            model, scores = _placement.fit_chunks(self, params, X, sample_weight, with_scores)
             self._adopt(model, None)
             needs_pass = with_scores and scores is None
             return np.asarray(self._apply(_methods.TRANSFORM, X)) if needs_pass else scores
         checked, names = self._check_training(X)
-        weights = _input.check_weights(sample_weight, checked.shape[0])
+        n_samples = self._count_samples(checked)
+        weights = _input.check_weights(sample_weight, n_samples)
+        params["n_components"] = clipped(params["n_components"], n_samples, weights)
+        unfitted = self._unfitted(params)
         function, rows = self._function(X, checked, weights), _input.to_extension(checked)
-        model, scores = _placement.fit_rows(self, unfitted, X, rows, weights, function, with_scores)
+        with _placement.workers(self, X, function) as workers:
+            model, scores = self._run(
+                lambda call: _placement.fit_rows(
+                    unfitted, workers, rows, weights, with_scores, call
+                ),
+                function,
+                names,
+            )
         self._adopt(model, names, function)
         return scores
+
+    def _training_scores(self, X: Any, sample_weight: Any) -> Array:
+        """Return the scores of the rows as a subclass's `fit` passed them on, maybe changed."""
+        vectors = self._fitted().eigenvectors()
+        keeps_all = sample_weight is None or np.all(sample_weight)
+        if vectors is None or not keeps_all or len(vectors) != count_rows(X):
+            return self.transform(X)
+        scores: Array = vectors * np.sqrt(self._model.eigenvalues().clip(0))
+        return scores.astype(np.float32 if self._model.is_single else np.float64, copy=False)
+
+    def _run(self, job: Callable[[Call], _Result], function: Any, names: Any) -> _Result:
+        """Run a job on rows whose columns may have names, for its errors to use."""
+        try:
+            return run(self, job, function)
+        except ValueError as error:
+            _frames.name_column(error, names)
+            raise
 
     def _adopt(
         self, model: Model, names: NDArray[Any] | None, function: CallableKernel | None = None
@@ -248,7 +308,7 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         kept = {
             name: value
             for name, value in vars(self).items()
-            if name not in outdated and not self._is_copied_out(name)
+            if name not in outdated and not is_copied_out(type(self), name)
         }
         self.__dict__ = kept | state
 
@@ -264,4 +324,6 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
     def _compute(self, compute: Callable[..., Array], X: Any) -> Array:
         """Run one of the model's methods on checked rows."""
         model, rows = self._model, _input.to_extension(X)
-        return run(self, lambda call: compute(model, rows, call), self._callable)
+        takes_scores = compute is Model.inverse_transform
+        names = None if takes_scores else vars(self).get("feature_names_in_")
+        return self._run(lambda call: compute(model, rows, call), self._callable, names)

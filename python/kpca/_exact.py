@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Callable
-from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
 
+from . import _pairwise
 from ._base import BaseKernelPCA
+from ._copies import copied_out
 from ._input import Array
 from ._kpca import Model
 from ._sklearn import Interval, StrOptions
@@ -20,8 +21,9 @@ class KernelPCA(BaseKernelPCA):
     Parameters
     ----------
     n_components : int, float or None, default=None
-        The number of components; or a share between 0 and 1, for the fewest that explain that
-        much of the variance; or None for all that have a positive eigenvalue.
+        The number of components, cut down to the number of rows; or a share between 0 and 1, for
+        the fewest that explain that much of the variance; or None for all that have a positive
+        eigenvalue.
     kernel : str or callable, default="linear"
         "linear", "poly", "rbf", "sigmoid", "cosine", "laplacian", "matern", "chi2", "tanimoto",
         "minmax" or "precomputed". A callable takes two rows and returns a number.
@@ -145,15 +147,20 @@ class KernelPCA(BaseKernelPCA):
         self.cache_size = cache_size
         self.verbose = verbose
 
-    @cached_property
+    @copied_out
     def eigenvectors_(self) -> Array:
         """The unit eigenvectors of the centred kernel matrix."""
         return self._array(Model.eigenvectors)
 
-    @cached_property
+    @copied_out
     def X_fit_(self) -> Array:
         """A copy of the training rows."""
         return self._array(Model.basis)
+
+    @copied_out
+    def _centerer(self) -> Any:
+        """scikit-learn's private attribute, which PyOD reads. It knows nothing of weights."""
+        return _pairwise.fitted_centerer(self._get_kernel, self._array(Model.basis))
 
     def _unfitted(self, params: dict[str, Any]) -> Model:
         return Model.exact(params, params, self._route)

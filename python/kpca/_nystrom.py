@@ -1,7 +1,7 @@
 """Approximate Kernel PCA, within the span of a set of landmarks."""
 
+import copy
 from collections.abc import Callable
-from functools import cached_property
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -9,9 +9,10 @@ import numpy as np
 
 from . import _input, _methods
 from ._base import BaseKernelPCA
+from ._clipping import clipped
+from ._copies import copied_out
 from ._input import Array
 from ._kpca import Model
-from ._runtime import run
 from ._sklearn import Interval
 
 
@@ -132,7 +133,7 @@ class NystromKernelPCA(BaseKernelPCA):
         -------
         self
         """
-        settings = self._unfitted(self._checked_params())
+        params = self._checked_params()
         earlier = getattr(self, "_model", None)
         if earlier is None:
             checked, names = _input.check_training(self, X)
@@ -143,12 +144,17 @@ class NystromKernelPCA(BaseKernelPCA):
             _input.to_extension(checked),
             _input.check_weights(sample_weight, checked.shape[0]),
         )
+        if self.landmarks is None:
+            params["n_components"] = self._stream_count(earlier, checked.shape[0], weights)
+        settings = self._unfitted(params)
         function = self._callable if earlier else self._function(X, checked, weights)
-        model = run(self, lambda call: settings.partial_fit(earlier, rows, weights, call), function)
+        model = self._run(
+            lambda call: settings.partial_fit(earlier, rows, weights, call), function, names
+        )
         self._adopt(model, names, function)
         return self
 
-    @cached_property
+    @copied_out
     def landmarks_(self) -> Array:
         """The landmarks."""
         return self._array(Model.basis)
@@ -169,13 +175,36 @@ class NystromKernelPCA(BaseKernelPCA):
         landmarks = None if given is None else _input.to_extension(_input.check_rows(given))
         return Model.nystrom(params, params["n_landmarks"], landmarks)
 
+    def _stream_count(self, earlier: Model | None, n_rows: int, weights: Array | None) -> Any:
+        """Return ``n_components`` for a stream, whose first batch limits its landmarks for good."""
+        if earlier is None:
+            return clipped(self.n_components, n_rows, weights)
+        n_landmarks = _input.from_extension(earlier.basis()).shape[0]
+        was_limited = n_landmarks < self.n_landmarks or n_landmarks == earlier.n_components
+        return clipped(self.n_components, n_landmarks) if was_limited else self.n_components
+
     def _fit(self, X: Any, sample_weight: Any, *, with_scores: bool) -> Any:
         names = _input.names_of(X)
         _input.require_names(self.landmarks, names)
         if not _input.is_dask(X):
             return super()._fit(X, sample_weight, with_scores=with_scores)
+        function = self._function(X._meta, None, None)
+        self._adopt(self._fit_chunks(X, sample_weight, function), names, function)
+        return self._apply(_methods.TRANSFORM, X) if with_scores else None
+
+    def _fit_chunks(self, X: Any, sample_weight: Any, function: Any) -> Model:
         from . import _dask
 
-        function = self._function(X._meta, None, None)
-        self._adopt(_dask.fit(self, X, sample_weight, function), names, function)
-        return self._apply(_methods.TRANSFORM, X) if with_scores else None
+        try:
+            return _dask.fit(self, X, sample_weight, function)
+        except ValueError as error:
+            # Counting the rows can take a pass over them, so it waits until they seem too few.
+            if "must be at most" not in str(error):
+                raise
+            n_rows = len(X) if hasattr(X, "columns") else len(X.copy().compute_chunk_sizes())
+            count = clipped(self.n_components, n_rows, _input.check_weights(sample_weight, n_rows))
+            if count == self.n_components:
+                raise
+        twin = copy.copy(self)
+        twin.n_components = count
+        return _dask.fit(twin, X, sample_weight, function)

@@ -1,7 +1,7 @@
 """Principal coordinates analysis."""
 
+import math
 from collections.abc import Callable
-from functools import cached_property
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -11,6 +11,7 @@ from scipy.spatial.distance import squareform
 from sklearn.metrics import pairwise_distances
 
 from . import _input, _kernels, _methods, _metrics
+from ._copies import copied_out
 from ._estimator import ModelEstimator
 from ._input import Array
 from ._kpca import Model
@@ -98,7 +99,7 @@ class PCoA(ModelEstimator):
         self.cache_size = cache_size
         self.verbose = verbose
 
-    @cached_property
+    @copied_out
     def embedding_(self) -> Array:
         """The training samples' coordinates."""
         if self._embedding is not None:
@@ -106,7 +107,7 @@ class PCoA(ModelEstimator):
         embedding: Array = self._array(Model.eigenvectors) * np.sqrt(self.eigenvalues_.clip(0))
         return embedding
 
-    @cached_property
+    @copied_out
     def dissimilarity_matrix_(self) -> Array:
         """The distances between the training samples."""
         model = self._fitted()
@@ -148,8 +149,12 @@ class PCoA(ModelEstimator):
         function = self._callable
         if callable(self.metric) or (function and callable(function.function)):
             raise ValueError("A model file cannot hold a callable metric; use pickle instead.")
-        called = function and [function.function, function.params, function.dtype.str]
-        return super()._record() | {"called": called, "ids": self._ids, "embedding": self._embedding}
+        called = function and [function.function, function.params, function.dtype]
+        return super()._record() | {
+            "called": called,
+            "ids": self._ids,
+            "embedding": self._embedding,
+        }
 
     def _restore(self, record: dict[str, Any]) -> None:
         super()._restore(record)
@@ -169,6 +174,15 @@ class PCoA(ModelEstimator):
         if matrix.shape[0] == 1:
             raise ValueError("Distances need at least 2 samples, but this matrix has 1 sample.")
         return matrix, names
+
+    def _count_samples(self, checked: Any) -> int:
+        n_rows, width = checked.shape
+        is_condensed = self.metric == "precomputed" and n_rows == 1
+        # A condensed vector has n·(n − 1)/2 entries.
+        return (1 + math.isqrt(1 + 8 * width)) // 2 if is_condensed else int(n_rows)
+
+    def _training_scores(self, X: Any, sample_weight: Any) -> Array:
+        return self.embedding_.copy()
 
     def _fit(self, X: Any, sample_weight: Any, *, with_scores: bool) -> Any:
         is_given = self.metric == "precomputed"

@@ -1,15 +1,16 @@
 """Where an exact fit's passes run: in this process, on a Dask cluster, or over a Dask matrix."""
 
 import mmap
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from . import _input, _kernels
+from ._clipping import clipped
 from ._kpca import Model
-from ._runtime import run
+from ._runtime import Call, run
 
 #: A matrix of fewer rows is 8 MB at most, and is gathered in less time than one pass takes.
 _LEAST_ROWS = 1000
@@ -34,7 +35,7 @@ def stays_in_chunks(X: Any, params: dict[str, Any]) -> bool:
 
 
 def fit_chunks(
-    estimator: Any, unfitted: Model, params: Any, X: Any, sample_weight: Any, with_scores: bool
+    estimator: Any, params: Any, X: Any, sample_weight: Any, with_scores: bool
 ) -> tuple[Model, Any]:
     """Fit to a precomputed Dask array."""
     from ._chunked import ChunkedMatrix
@@ -46,6 +47,8 @@ def fit_chunks(
     if X.shape[0] != X.shape[1]:
         raise ValueError(f"A precomputed matrix must be square, but its shape is {X.shape}.")
     weights = _input.check_weights(sample_weight, X.shape[0])
+    params["n_components"] = clipped(params["n_components"], X.shape[0], weights)
+    unfitted = estimator._unfitted(params)
     # Rows of little weight need a pass of their own for their scores.
     has_scores = with_scores and weights is None
     with closing(ChunkedMatrix(X, params, current_client())) as matrix:
@@ -56,32 +59,23 @@ def fit_chunks(
         )
 
 
-def fit_rows(
-    estimator: Any,
-    unfitted: Model,
-    X: Any,
-    rows: Any,
-    weights: Any,
-    function: Any,
-    with_scores: bool,
-) -> tuple[Model, Any]:
-    """Fit to the checked rows of X, with the workers' help if X is on a Dask cluster."""
-    if (
-        _input.is_dask(X)
-        and not _kernels.has(estimator._kernel_name(), "is_matrix")
-        and hasattr(estimator, "cache_size")
-    ):
+def workers(estimator: Any, X: Any, function: Any) -> AbstractContextManager[Any]:
+    """Return the workers that can share the tiles of X's rows, or None, for a ``with`` block."""
+    has_tiles = not _kernels.has(estimator._kernel_name(), "is_matrix")
+    if _input.is_dask(X) and has_tiles and hasattr(estimator, "cache_size"):
         from ._cluster import SharedTiles, current_client
 
         if (client := current_client()) is not None:
-            with closing(
-                SharedTiles(client, estimator.cache_size, estimator.n_jobs, function)
-            ) as tiles:
-                return run(
-                    estimator,
-                    lambda call: unfitted.fit_on(tiles, rows, weights, with_scores, call),
-                    function,
-                )
+            return closing(SharedTiles(client, estimator.cache_size, estimator.n_jobs, function))
+    return nullcontext()
+
+
+def fit_rows(
+    unfitted: Model, workers: Any, rows: Any, weights: Any, with_scores: bool, call: Call
+) -> tuple[Model, Any]:
+    """Return the fitted model, and the scores if they are wanted."""
+    if workers is not None:
+        return unfitted.fit_on(workers, rows, weights, with_scores, call)
     if with_scores:
-        return run(estimator, lambda call: unfitted.fit_transform(rows, weights, call), function)
-    return run(estimator, lambda call: unfitted.fit(rows, weights, call), function), None
+        return unfitted.fit_transform(rows, weights, call)
+    return unfitted.fit(rows, weights, call), None

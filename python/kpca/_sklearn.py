@@ -6,6 +6,8 @@ from typing import Any, ClassVar
 from sklearn.base import BaseEstimator
 from sklearn.utils import _safe_indexing as take_rows
 from sklearn.utils._param_validation import HasMethods, Interval, RealNotInt, StrOptions
+from sklearn.utils._set_output import _get_container_adapter
+from sklearn.utils.validation import _num_samples as count_rows
 
 __all__ = [
     "Estimator",
@@ -13,6 +15,8 @@ __all__ = [
     "Interval",
     "RealNotInt",
     "StrOptions",
+    "count_rows",
+    "output_adapter",
     "take_rows",
 ]
 
@@ -21,6 +25,11 @@ _SCALARS = frozenset({type(None), bool, int, float, str})
 _checked: set[tuple[Any, ...]] = set()
 #: More than a grid search's candidates are likely to repeat.
 _MOST_CHECKED = 1000
+
+
+def output_adapter(estimator: Any) -> Any:
+    """Return the maker of the frames that ``set_output`` or ``set_config`` asks for, or None."""
+    return _get_container_adapter("transform", estimator)
 
 
 class Estimator(BaseEstimator):

@@ -1,0 +1,32 @@
+"""A frame's column names, carried into results and error messages."""
+
+import re
+from typing import Any
+
+from ._sklearn import output_adapter
+
+#: How the extension says where a bad value is.
+_POSITION = re.compile(r"(row \d+, column )(\d+)")
+
+
+def name_column(error: ValueError, names: Any) -> None:
+    """Put the column's name in place of its position in the error's message, if it has one."""
+    found = _POSITION.search(message := str(error))
+    if names is None or found is None or int(found[2]) >= len(names):
+        return
+    name = list(names)[int(found[2])]
+    if isinstance(name, str):
+        error.args = (message[: found.start(2)] + repr(str(name)) + message[found.end(2) :],)
+
+
+def as_output(estimator: Any, rows: Any, X: Any, own_names: Any = None) -> Any:
+    """Return rows of input space as the frame that ``set_output`` asks for, if X is a frame."""
+    is_lazy = hasattr(rows, "dask")
+    adapter = output_adapter(estimator) if hasattr(X, "columns") and not is_lazy else None
+    if adapter is None:
+        return rows
+    names = getattr(estimator, "feature_names_in_", own_names)
+    if names is None:
+        names = [f"x{index}" for index in range(rows.shape[1])]
+    names = list(map(str, names) if adapter.container_lib == "polars" else names)
+    return adapter.create_container(rows, X, columns=names)
