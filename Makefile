@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint race
+.PHONY: demo test ecosystem lint race
 
 demo: install-plot
 	$(BIN)/python examples/demo.py
@@ -10,6 +10,10 @@ demo: install-plot
 test: install-dev
 	cargo test
 	$(BIN)/pytest
+
+# Against skops, MLflow, ONNX and PyOD, which are slow to import.
+ecosystem: install-dev
+	$(BIN)/pytest tests/ecosystem
 
 lint: install-dev
 	cargo fmt --check
@@ -30,4 +34,4 @@ install-%: $(BIN)/maturin
 
 $(BIN)/maturin:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet maturin
+	$(BIN)/pip install --quiet 'maturin>=1.9.4,<2'
