@@ -1,15 +1,13 @@
 """Every Python example runs. `cargo test` runs the Rust ones."""
 
 import doctest
-import re
 import runpy
-from pathlib import Path
 
 import kpca
 import matplotlib.pyplot as plt
 import pytest
+from pages import ROOT, run_blocks
 
-ROOT = Path(__file__).parent.parent
 PAGES = [
     page
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -30,12 +28,7 @@ def scratch_folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_code_blocks_run_in_order(page, capsys):
-    """A `print(...)  # text` line must print that text, after the lines before it."""
-    code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
-    exec(compile(code, str(page), "exec"), {"__name__": "__main__"})
-    printed = iter(capsys.readouterr().out.splitlines())
-    for promised in re.findall(r"^print\(.*\)  # (.*)$", code, re.MULTILINE):
-        assert promised in printed
+    run_blocks(page, capsys)
 
 
 def test_the_rdkit_block_makes_rows_that_kpca_takes():
