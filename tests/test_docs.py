@@ -1,6 +1,7 @@
 """Every Python example runs. `cargo test` runs the Rust ones."""
 
 import doctest
+import re
 import runpy
 
 import kpca

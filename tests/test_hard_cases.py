@@ -86,6 +86,23 @@ def test_an_identity_kernel_warns(solver):
     assert_allclose(model.eigenvalues_, 1, rtol=1e-9)
 
 
+def test_an_identity_kernel_warns_with_weights_too():
+    with pytest.warns(UserWarning, match="too large for the data's scale"):
+        KernelPCA(2, kernel="rbf").fit(
+            1000 * gaussian(300, 10), sample_weight=1 + np.arange(300) % 3
+        )
+
+
+def test_one_hot_rows_fit_in_little_memory_at_any_length():
+    n, d = 3_000_000, 1000
+    columns = np.random.default_rng(0).zipf(1.5, n) % d
+    X = scipy.sparse.csr_array((np.ones(n), columns, np.arange(n + 1)), shape=(n, d))
+    counts, model = np.bincount(columns, minlength=d), KernelPCA(2).fit(X)
+    expected = np.linalg.eigvalsh(np.diag(counts) - np.outer(counts, counts) / n)[:-3:-1]
+    assert_allclose(model.eigenvalues_, expected, rtol=1e-9)
+    assert model.fit_report_["route"] == "covariance"
+
+
 @each_solver
 def test_a_circle_has_pairs_of_equal_eigenvalues(solver):
     angles = np.linspace(0, 2 * np.pi, 300, endpoint=False)

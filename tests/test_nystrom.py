@@ -1,5 +1,7 @@
 """The approximate estimator, on arrays and streams."""
 
+import warnings
+
 import kpca
 import numpy as np
 import pytest
@@ -132,3 +134,12 @@ def test_repeating_landmarks_changes_nothing():
         NystromKernelPCA(kernel="linear", landmarks=np.tile(X[:2], (n, 1))).fit(X) for n in (1, 9)
     )
     assert_allclose(often.transform(NEW), once.transform(NEW))
+
+
+def test_a_stream_whose_first_batch_is_mostly_landmarks_does_not_seem_to_drift():
+    bits = np.random.default_rng(0).random((600, 2048)) < 0.02
+    model = NystromKernelPCA(kernel="tanimoto", n_landmarks=200).partial_fit(bits[:300])
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        model.partial_fit(bits[300:])
+    assert not [warning for warning in caught if "drifts" in str(warning.message)]

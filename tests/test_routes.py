@@ -8,6 +8,7 @@ import scipy.sparse
 from kpca import ComputationError, KernelPCA, NystromKernelPCA
 from numpy.testing import assert_allclose
 from oracle import Oracle, fit_and_check, gaussian
+from sklearn.datasets import make_circles
 
 DECAYING = gaussian(450, 8) * 0.7 ** np.arange(8)
 SPARSE = scipy.sparse.csr_array(DECAYING * (gaussian(450, 8, seed=1) > np.linspace(-1, 1.5, 8)))
@@ -80,3 +81,10 @@ def test_a_nystrom_report_bounds_the_true_residual_and_is_not_saved():
     assert np.linalg.norm(errors, axis=0).max() <= model.fit_report_["residual"] < 1
     assert model.fit_report_["route"] == "nystrom"
     assert not hasattr(pickle.loads(pickle.dumps(model)), "fit_report_")
+
+
+@pytest.mark.parametrize("gamma", [0.5, 3])
+def test_all_the_components_of_a_low_rank_matrix_need_no_dense_solve(gamma):
+    X = make_circles(2500, factor=0.3, noise=0.05, random_state=0)[0]
+    model = fit_and_check(X, None, "rbf", "auto", gamma=gamma)
+    assert model.fit_report_["route"] == "low-rank factor"
