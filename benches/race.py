@@ -109,8 +109,10 @@ def main():
             f"{own_peak:,.0f} / {their_peak:,.0f}",
             f"{gap:.0e}",
         )
-        names.append(name)
-        ratios.append(best / own)
+        # The linear kernel's true rival is `PCA`, which slow_cases.py races.
+        if params["kernel"] != "linear":
+            names.append(name)
+            ratios.append(best / own)
 
         for label, rows in [(name, X)] + [(f"one row, {name}", X[:1])] * name.startswith(ONE_ROW):
             jobs = [partial(model.transform, rows) for model in (ours, peers[exact])]
@@ -120,7 +122,8 @@ def main():
             own, their = race(*jobs)
             peaks = f"{own_peak:,.0f} / {their_peak:,.0f}"
             transforms.append((label, duration(own), duration(their), ratio(their / own), peaks))
-    print(f"\nGeometric mean: {ratio(geometric_mean(ratios))}")
+    if ratios:
+        print(f"\nNon-linear fits: mean {ratio(geometric_mean(ratios))}, worst {ratio(min(ratios))}")
     header("`transform`", "kpca", "scikit-learn", "ratio", "MB, kpca / scikit-learn")
     for cells in transforms:
         row(*cells)

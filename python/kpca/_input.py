@@ -24,6 +24,17 @@ def _is_plain(X: Any, dtypes: tuple[Any, ...] = _FLOATS) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.dtype in dtypes and X.size > 0
 
 
+def _plain_values(X: Any) -> Any:
+    """Return the array in a pandas frame of one float dtype, or None.
+
+    scikit-learn's checks take microseconds for each column.
+    """
+    is_frame = isinstance(X, getattr(sys.modules.get("pandas"), "DataFrame", ()))
+    if is_frame and X.size > 0 and len(dtypes := set(X.dtypes)) == 1 and dtypes <= set(_FLOATS):
+        return X.to_numpy()
+    return None
+
+
 def _options(X: Any) -> dict[str, Any]:
     # Big-endian float32 is float32 too. Rust finds NaNs, and says where they are.
     is_single = getattr(getattr(X, "dtype", None), "char", None) == "f"
@@ -44,6 +55,8 @@ def check_training(estimator: Any, X: Any) -> tuple[Any, NDArray[Any] | None]:
     if _is_plain(X := _as_bytes(X), _NARROW):
         return X, None
     notes, X = BaseEstimator(), _in_memory(X)
+    if (values := _plain_values(X)) is not None:
+        return values, names_of(X)
     X = validate_data(notes, X, estimator=estimator, **_options(X))
     return X, getattr(notes, "feature_names_in_", None)
 
@@ -56,6 +69,9 @@ def check_queries(estimator: Any, X: Any) -> Any:
         return X
     # scikit-learn reports a NaN before a wrong width.
     X = _in_memory(X)
+    if (values := _plain_values(X)) is not None and X.shape[1] == estimator.n_features_in_:
+        validate_data(estimator, X, reset=False, skip_check_array=True)
+        return values
     options = _options(X) | {"ensure_all_finite": not fits}
     return validate_data(estimator, X, reset=False, **options)
 

@@ -48,7 +48,7 @@ def fit_chunks(
         raise ValueError(f"A precomputed matrix must be square, but its shape is {X.shape}.")
     weights = _input.check_weights(sample_weight, X.shape[0])
     params["n_components"] = clipped(params["n_components"], X.shape[0], weights)
-    unfitted = estimator._unfitted(params)
+    unfitted: Model = estimator._unfitted(params)
     # Rows of little weight need a pass of their own for their scores.
     has_scores = with_scores and weights is None
     with closing(ChunkedMatrix(X, params, current_client())) as matrix:
