@@ -123,7 +123,9 @@ def main():
             peaks = f"{own_peak:,.0f} / {their_peak:,.0f}"
             transforms.append((label, duration(own), duration(their), ratio(their / own), peaks))
     if ratios:
-        print(f"\nNon-linear fits: mean {ratio(geometric_mean(ratios))}, worst {ratio(min(ratios))}")
+        print(
+            f"\nNon-linear fits: mean {ratio(geometric_mean(ratios))}, worst {ratio(min(ratios))}"
+        )
     header("`transform`", "kpca", "scikit-learn", "ratio", "MB, kpca / scikit-learn")
     for cells in transforms:
         row(*cells)

@@ -19,13 +19,20 @@ from timing import arguments, duration, header, is_chosen, row, seconds
 def workers():
     X = datasets.clustered(50_000, 60)
     make = partial(KernelPCA, 8, kernel="rbf", cache_size=256)
-    header("50,000 x 60, rbf, k = 8, `cache_size=256`", "time", "passes", "client's processor time")
+    header(
+        "50,000 x 60, rbf, k = 8, `cache_size=256`",
+        "time",
+        "passes",
+        "the client computes",
+        "with all its threads",
+    )
 
     def report(name, model, rows):
-        before = time.process_time()
+        before = np.array([time.thread_time(), time.process_time()])
         taken = seconds(partial(model.fit, rows))
-        busy = time.process_time() - before
-        row(name, duration(taken), model.fit_report_["passes"], duration(busy))
+        # The scheduler is one of the client's threads.
+        busy = [time.thread_time(), time.process_time()] - before
+        row(name, duration(taken), model.fit_report_["passes"], *map(duration, busy))
 
     report("in the process, two threads", make(n_jobs=2), X)
     for count in (1, 2):

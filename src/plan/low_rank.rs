@@ -81,7 +81,7 @@ impl Job {
         // The client grows the factor alone, while the workers wait.
         share /= self
             .workers
-            .map_or(1.0, |workers| (workers.threads as f64 / self.threads as f64).max(2.0));
+            .map_or(1.0, |workers| (workers.threads as f64 / self.threads as f64).max(3.0));
         // Where no other route is affordable, nothing suggests that this one is.
         let allowed = if rival.is_finite() { share * rival } else { 0.0 };
         (0..=self.n / 2).step_by(8).take_while(|&rank| price(rank) <= allowed).last().unwrap_or(0)
