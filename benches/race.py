@@ -1,9 +1,5 @@
-"""Race scikit-learn's KernelPCA on fits and transforms, checking that both agree.
+"""Race scikit-learn's KernelPCA on fits and transforms, checking that both agree."""
 
-Set RACE_CHART to a file name to draw the fits' ratios too.
-"""
-
-import os
 from functools import partial
 
 import datasets
@@ -65,21 +61,9 @@ def disagreement(ours, peer, scores, expected):
     return gap
 
 
-def chart(names, ratios, path):
-    import matplotlib.pyplot as plt
-
-    figure, ax = plt.subplots(figsize=(8, 4.6), layout="constrained")
-    order = np.argsort(ratios)
-    bars = ax.barh(np.array(names)[order], np.array(ratios)[order] - 1, left=1)
-    ax.bar_label(bars, [ratio(ratios[i]) for i in order], padding=3)
-    ax.set(xscale="log", xlim=(1, 2 * max(ratios)))
-    ax.set_xlabel("fit_transform: times faster than scikit-learn's best solver")
-    figure.savefig(path, dpi=90)
-
-
 def main():
     args = arguments(__doc__)
-    names, ratios, transforms = [], [], []
+    ratios, transforms = [], []
     header(
         "`fit_transform`",
         "kpca",
@@ -111,7 +95,6 @@ def main():
         )
         # The linear kernel's true rival is `PCA`, which slow_cases.py races.
         if params["kernel"] != "linear":
-            names.append(name)
             ratios.append(best / own)
 
         for label, rows in [(name, X)] + [(f"one row, {name}", X[:1])] * name.startswith(ONE_ROW):
@@ -129,8 +112,6 @@ def main():
     header("`transform`", "kpca", "scikit-learn", "ratio", "MB, kpca / scikit-learn")
     for cells in transforms:
         row(*cells)
-    if "RACE_CHART" in os.environ:
-        chart(names, ratios, os.environ["RACE_CHART"])
 
 
 if __name__ == "__main__":
