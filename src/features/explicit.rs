@@ -15,7 +15,7 @@ use crate::linalg::{
 };
 use crate::parallel::Context;
 use crate::prices;
-use crate::tuning::{TILE, pieces};
+use crate::tuning::{COPY_FLOPS, TILE, pieces};
 
 /// Down to this share of the largest eigenvalue, F·w/√λ is orthonormal to 1e-12 as it stands.
 const ORTHOGONAL_SHARE: f64 = 1e-4;
@@ -35,7 +35,11 @@ impl Explicit {
         width: usize,
         weights: &Weights,
     ) -> Result<Self> {
-        let mean = weights.centre_and_scale(factor.first_mut(width));
+        let columns = factor.first_mut(width);
+        let flops = 3.0 * COPY_FLOPS * (columns.nrows() * width) as f64;
+        let groups = linalg::column_strips(columns, 8).into_iter();
+        let mean =
+            context.map(flops, groups, |group| Ok(weights.centre_and_scale(group)))?.concat();
         let (factor, count) = (factor.first(width), factor.first(0).nrows());
         let strips: Vec<_> = pieces(count, 2 * TILE).collect();
         context.begin("covariance", strips.len());
