@@ -32,6 +32,17 @@ def test_a_pages_code_blocks_run_in_order(page, capsys):
     run_blocks(page, capsys)
 
 
+def test_each_link_leads_to_a_file_and_a_heading():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+                slugs = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+                assert anchor in slugs, (page.name, path, anchor)
+
+
 def test_the_rdkit_block_makes_rows_that_kpca_takes():
     pytest.importorskip("rdkit")
     page, made = (ROOT / "docs" / "molecules.md").read_text("utf-8"), {}
