@@ -198,3 +198,29 @@ def test_a_matrix_is_not_gathered_and_each_pass_reads_it_once():
     assert peak < D.nbytes / 2
     assert len(reads) == 100 * model.fit_report_["passes"]
     assert_allclose(model.embedding_, PCoA(2, metric="precomputed").fit_transform(D), atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "model", [PCoA(metric="precomputed"), KernelPCA(2, kernel="precomputed")], ids=repr
+)
+def test_a_chunked_matrix_must_be_square(model):
+    with pytest.raises(ValueError, match=r"square.* 1100 x 6"):
+        model.fit(da.from_array(X, chunks=400))
+
+
+def test_a_failure_in_the_pass_for_weighted_scores_changes_nothing():
+    def read(block):
+        reads.append(None)
+        if len(reads) > most_reads:
+            raise OSError("the disk is gone")
+        return block
+
+    model, reads, most_reads = PCoA(2, metric="precomputed", cache_size=0), [], np.inf
+    lazy = da.from_array(D, chunks=550).map_blocks(read, meta=D[:0])
+    with dask.config.set(scheduler="synchronous"):
+        model.fit(lazy, sample_weight=WEIGHTS)
+        reads, most_reads = [], len(reads) - 1
+        expected = model.fit(D[:50, :50]).eigenvalues_
+        with pytest.raises(OSError, match="disk is gone"):
+            model.fit(lazy, sample_weight=WEIGHTS)
+    assert_array_equal(model.eigenvalues_, expected)

@@ -30,9 +30,8 @@ class ChunkedMatrix:
         if client is not None:
             workers = Workers(client, size)
             self.n_workers, self.n_threads = workers.n_workers, workers.n_threads
-            self.cache_bytes = (
-                self.cache_bytes if np.isinf(workers.cache_bytes) else workers.cache_bytes
-            )
+            if np.isfinite(workers.cache_bytes):
+                self.cache_bytes = workers.cache_bytes
         spans = (
             [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))] for sizes in X.chunks
         )
@@ -54,32 +53,21 @@ class ChunkedMatrix:
     def multiply(self, vectors: Array, is_single: bool, keeps_tiles: bool) -> Array:
         """Return (K + Kᵀ)/2·vectors."""
         is_first = not self.diagonal
-        sample = (
-            np.unique(np.arange(_SAMPLE_ROWS) * self.order // _SAMPLE_ROWS) if is_first else None
-        )
+        sample = np.unique(np.arange(_SAMPLE_ROWS) * self.order // _SAMPLE_ROWS)
         shared, params = delayed(vectors, traverse=False), delayed(self.params, traverse=False)
-        parts = [delayed(_read)(*chunk, shared, params, sample) for chunk in self.chunks]
+        parts = [
+            delayed(_read)(*chunk, shared, params, sample if is_first else None)
+            for chunk in self.chunks
+        ]
         # Summing where the chunks lie leaves two n x block results to travel.
-        groups: dict[tuple[int, int], list[Any]] = {}
-        for part, (_, *spans) in zip(parts, self.chunks, strict=True):
-            for side, span in enumerate(spans):
-                groups.setdefault((side, span.start), []).append(part[side])
-        sums, seen = compute(
-            [delayed(sum)(group) for group in groups.values()],
+        by_rows = self._strips([part[0] for part in parts], axis=0)
+        by_columns = self._strips([part[1] for part in parts], axis=1)
+        row_sums, column_sums, seen = compute(
+            list(map(delayed(sum), by_rows)),
+            list(map(delayed(sum), by_columns)),
             [part[2] for part in parts if is_first],
         )
-        direct, mirrored = (
-            np.concatenate(
-                [
-                    total
-                    for (at, _), total in sorted(
-                        zip(groups, sums, strict=True), key=lambda pair: pair[0]
-                    )
-                    if at == side
-                ]
-            )
-            for side in (0, 1)
-        )
+        direct, mirrored = np.concatenate(row_sums), np.concatenate(column_sums)
         if is_first and not self._look(seen):
             # The last column gives the means that new rows are centred by, which are the columns'.
             direct[:, -1] = mirrored[:, -1]
@@ -93,12 +81,16 @@ class ChunkedMatrix:
                 future.release()
         self.chunks, self.held = [], ()
 
+    def _strips(self, parts: list[Any], axis: int) -> list[list[Any]]:
+        """Group one part for each chunk by the chunks' rows (axis 0) or columns, in order."""
+        strips: dict[int, list[Any]] = {}
+        for part, (_, *spans) in zip(parts, self.chunks, strict=True):
+            strips.setdefault(spans[axis].start, []).append(part)
+        return list(strips.values())
+
     def _look(self, seen: list[tuple[Any, Any]]) -> bool:
         """Take in the diagonal and the sample. Tell whether rows and columns have equal means."""
-        strips: dict[int, list[Any]] = {}
-        for (_, rows, _), (_, block) in zip(self.chunks, seen, strict=True):
-            strips.setdefault(rows.start, []).append(block)
-        sample = np.block(list(strips.values()))
+        sample = np.block(self._strips([block for _, block in seen], axis=0))
         diagonal = np.concatenate([entries for entries, _ in seen]).astype(np.float64)
         is_kernel = self.params["kernel"] == "precomputed"
         self.diagonal = (diagonal if is_kernel else -0.5 * diagonal**2).tolist()
@@ -107,10 +99,8 @@ class ChunkedMatrix:
 
 def _read(chunk: Any, rows: slice, columns: slice, vectors: Array, params: Any, sample: Any) -> Any:
     """Return the chunk's two products, and its parts of the diagonal and of the sample."""
-    chunk, vectors = (
-        _input.to_extension(_input.check_rows(chunk)),
-        np.require(vectors, requirements="A"),
-    )
+    chunk = _input.to_extension(_input.check_rows(chunk))
+    vectors = np.require(vectors, requirements="A")
     try:
         products = run_plainly(
             lambda call: _kpca.chunk_products(params, chunk, vectors[columns], vectors[rows], call),

@@ -8,7 +8,7 @@ import numpy as np
 
 from . import _kpca
 from ._input import Array
-from ._runtime import run_plainly
+from ._runtime import run_plainly, wanted_jobs
 
 #: As in one process, the share of a worker's memory that its tiles may take by default.
 CACHE_SHARE = 0.25
@@ -132,12 +132,9 @@ class _Share:
                 raise InterruptedError("The fit was cancelled.")
 
         tiles = self.tiles = self.tiles or _kpca.Share(*self.arguments)
-        is_serial = self.function and not self.function.is_thread_safe and n_jobs is None
-        threads = (
-            1
-            if is_serial
-            else min(worker.state.nthreads, n_jobs if n_jobs and n_jobs > 0 else 2**30)
-        )
+        threads, wanted = worker.state.nthreads, wanted_jobs(n_jobs, self.function)
+        if wanted is not None and wanted > 0:
+            threads = min(threads, wanted)
         vectors = np.require(vectors, np.float64, "A")
         return run_plainly(
             lambda call: tiles.multiply(vectors, is_single, keeps, call),

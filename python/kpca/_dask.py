@@ -12,6 +12,7 @@ from dask.base import compute
 from dask.delayed import delayed
 
 from . import _input, _kpca
+from ._clipping import clipped
 from ._cluster import current_client
 from ._errors import ComputationError
 from ._methods import Method
@@ -24,11 +25,9 @@ _FAN_IN = 4
 def fit(estimator: Any, X: Any, sample_weight: Any, function: Any) -> _kpca.Model:
     """Fit with the γ and the landmarks that the same rows in memory would give."""
     params = estimator._checked_params()
-    unfitted = estimator._unfitted(params)
+    # This refuses workers of another version.
     current_client()
-    X = _whole_rows(X)
-    if np.isnan(X.shape[0]):
-        X = X.copy().compute_chunk_sizes()
+    X = _input.with_known_shape(_whole_rows(X))
     if 0 in X.shape:
         raise ValueError("The input is empty: it needs at least one row and one column.")
     starts = accumulate(X.chunks[0], initial=0)
@@ -36,6 +35,8 @@ def fit(estimator: Any, X: Any, sample_weight: Any, function: Any) -> _kpca.Mode
     chunks = [(chunk, start, size) for chunk, start, size in pieces if size]
 
     weights, n_jobs = _input.check_weights(sample_weight, X.shape[0]), estimator.n_jobs
+    params["n_components"] = clipped(params["n_components"], X.shape[0], weights)
+    unfitted = estimator._unfitted(params)
     weighed = [
         (chunk, None if weights is None else weights[start : start + size])
         for chunk, start, size in chunks

@@ -1,5 +1,6 @@
 """scikit-learn's protocol around an immutable Rust model, for every estimator."""
 
+import copy
 import json
 import os
 import sys
@@ -254,26 +255,35 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         if is_mapped and params.get("cache_size", 0) is None:
             # The operating system caches a file already.
             params["cache_size"] = 0
-        if _placement.stays_in_chunks(X, params):
-            model, scores = _placement.fit_chunks(self, params, X, sample_weight, with_scores)
-            self._adopt(model, None)
-            needs_pass = with_scores and scores is None
-            return np.asarray(self._apply(_methods.TRANSFORM, X)) if needs_pass else scores
-        checked, names = self._check_training(X)
+        in_chunks = _placement.stays_in_chunks(X, params)
+        X = _input.with_known_shape(X) if in_chunks else X
+        checked, names = self._check_training(_placement.stand_in(X) if in_chunks else X)
         n_samples = self._count_samples(checked)
         weights = _input.check_weights(sample_weight, n_samples)
         params["n_components"] = clipped(params["n_components"], n_samples, weights)
         unfitted = self._unfitted(params)
         function, rows = self._function(X, checked, weights), _input.to_extension(checked)
-        with _placement.workers(self, X, function) as workers:
+        # The scores of rows of little weight come from their values, which a stand-in lacks.
+        needs_pass = with_scores and in_chunks and weights is not None
+        with _placement.workers(X, params, function) as workers:
             model, scores = self._run(
                 lambda call: _placement.fit_rows(
-                    unfitted, workers, rows, weights, with_scores, call
+                    unfitted, workers, rows, weights, with_scores and not needs_pass, call
                 ),
                 function,
                 names,
             )
+        if needs_pass:
+            return self._adopt_after_transform(model, X)
         self._adopt(model, names, function)
+        return scores
+
+    def _adopt_after_transform(self, model: Model, X: Any) -> Array:
+        """Return the scores of a Dask matrix, and swap in its fit only if that pass succeeds."""
+        twin = copy.copy(self)
+        twin._adopt(model, None)
+        scores = np.asarray(twin._apply(_methods.TRANSFORM, X))
+        self.__dict__ = vars(twin)
         return scores
 
     def _training_scores(self, X: Any, sample_weight: Any) -> Array:

@@ -141,7 +141,17 @@ def from_extension(rows: Any) -> Any:
     return scipy.sparse.csr_matrix((data, indices, indptr), shape=(len(indptr) - 1, width))
 
 
+def with_known_shape(X: Any) -> Any:
+    """Return a Dask array whose chunks have known sizes. Finding them takes a pass over it."""
+    return X.copy().compute_chunk_sizes() if np.isnan(X.shape).any() else X
+
+
+def is_dask_array(X: Any) -> bool:
+    """Tell a Dask array, without importing Dask."""
+    return isinstance(X, getattr(sys.modules.get("dask.array"), "Array", ()))
+
+
 def is_dask(X: Any) -> bool:
     """Tell a Dask array or frame, without importing Dask."""
-    array, frame = sys.modules.get("dask.array"), sys.modules.get("dask.dataframe")
-    return isinstance(X, (getattr(array, "Array", ()), getattr(frame, "DataFrame", ())))
+    frame = getattr(sys.modules.get("dask.dataframe"), "DataFrame", ())
+    return is_dask_array(X) or isinstance(X, frame)

@@ -1,6 +1,5 @@
 """Approximate Kernel PCA, within the span of a set of landmarks."""
 
-import copy
 from collections.abc import Callable
 from numbers import Integral
 from typing import Any, ClassVar
@@ -140,10 +139,8 @@ class NystromKernelPCA(BaseKernelPCA):
         else:
             checked, names = _input.check_queries(self, X), getattr(self, "feature_names_in_", None)
         _input.require_names(self.landmarks, names)
-        rows, weights = (
-            _input.to_extension(checked),
-            _input.check_weights(sample_weight, checked.shape[0]),
-        )
+        rows = _input.to_extension(checked)
+        weights = _input.check_weights(sample_weight, checked.shape[0])
         if self.landmarks is None:
             params["n_components"] = self._stream_count(earlier, checked.shape[0], weights)
         settings = self._unfitted(params)
@@ -188,23 +185,8 @@ class NystromKernelPCA(BaseKernelPCA):
         _input.require_names(self.landmarks, names)
         if not _input.is_dask(X):
             return super()._fit(X, sample_weight, with_scores=with_scores)
-        function = self._function(X._meta, None, None)
-        self._adopt(self._fit_chunks(X, sample_weight, function), names, function)
-        return self._apply(_methods.TRANSFORM, X) if with_scores else None
-
-    def _fit_chunks(self, X: Any, sample_weight: Any, function: Any) -> Model:
         from . import _dask
 
-        try:
-            return _dask.fit(self, X, sample_weight, function)
-        except ValueError as error:
-            # Counting the rows can take a pass over them, so it waits until they seem too few.
-            if "must be at most" not in str(error):
-                raise
-            n_rows = len(X) if hasattr(X, "columns") else len(X.copy().compute_chunk_sizes())
-            count = clipped(self.n_components, n_rows, _input.check_weights(sample_weight, n_rows))
-            if count == self.n_components:
-                raise
-        twin = copy.copy(self)
-        twin.n_components = count
-        return _dask.fit(twin, X, sample_weight, function)
+        function = self._function(X._meta, None, None)
+        self._adopt(_dask.fit(self, X, sample_weight, function), names, function)
+        return self._apply(_methods.TRANSFORM, X) if with_scores else None

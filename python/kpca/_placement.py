@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from . import _input, _kernels
-from ._clipping import clipped
 from ._kpca import Model
-from ._runtime import Call, run
+from ._runtime import Call
 
 #: A matrix of fewer rows is 8 MB at most, and is gathered in less time than one pass takes.
 _LEAST_ROWS = 1000
@@ -23,9 +22,7 @@ def is_memory_map(X: Any) -> bool:
 
 def stays_in_chunks(X: Any, params: dict[str, Any]) -> bool:
     """Tell whether X is a Dask matrix that a fit can use without gathering it."""
-    if not (
-        _input.is_dask(X) and _kernels.has(params["kernel"], "is_matrix") and hasattr(X, "chunks")
-    ):
+    if not (_input.is_dask_array(X) and _kernels.has(params["kernel"], "is_matrix")):
         return False
     # The dense solver needs all of it in one place.
     iterates = (
@@ -34,40 +31,23 @@ def stays_in_chunks(X: Any, params: dict[str, Any]) -> bool:
     return iterates and X.ndim == 2 and not X.shape[0] < _LEAST_ROWS
 
 
-def fit_chunks(
-    estimator: Any, params: Any, X: Any, sample_weight: Any, with_scores: bool
-) -> tuple[Model, Any]:
-    """Fit to a precomputed Dask array."""
+def stand_in(X: Any) -> Any:
+    """Return a Dask matrix's shape and precision, as an array of zeros that takes no memory."""
+    return np.broadcast_to(np.zeros((), "f4" if X.dtype.char == "f" else "f8"), X.shape)
+
+
+def workers(X: Any, params: dict[str, Any], function: Any) -> AbstractContextManager[Any]:
+    """Return what makes the passes outside the extension, or None, for a ``with`` block."""
+    if not _input.is_dask(X):
+        return nullcontext()
     from ._chunked import ChunkedMatrix
-    from ._cluster import current_client
+    from ._cluster import SharedTiles, current_client
 
-    X = X.copy().compute_chunk_sizes() if np.isnan(X.shape).any() else X
-    # The extension reads only the shape and the precision of this.
-    stand_in = np.broadcast_to(np.zeros((), "f4" if X.dtype.char == "f" else "f8"), X.shape)
-    if X.shape[0] != X.shape[1]:
-        raise ValueError(f"A precomputed matrix must be square, but its shape is {X.shape}.")
-    weights = _input.check_weights(sample_weight, X.shape[0])
-    params["n_components"] = clipped(params["n_components"], X.shape[0], weights)
-    unfitted: Model = estimator._unfitted(params)
-    # Rows of little weight need a pass of their own for their scores.
-    has_scores = with_scores and weights is None
-    with closing(ChunkedMatrix(X, params, current_client())) as matrix:
-        return run(
-            estimator,
-            lambda call: unfitted.fit_on(matrix, stand_in, weights, has_scores, call),
-            None,
-        )
-
-
-def workers(estimator: Any, X: Any, function: Any) -> AbstractContextManager[Any]:
-    """Return the workers that can share the tiles of X's rows, or None, for a ``with`` block."""
-    has_tiles = not _kernels.has(estimator._kernel_name(), "is_matrix")
-    if _input.is_dask(X) and has_tiles and hasattr(estimator, "cache_size"):
-        from ._cluster import SharedTiles, current_client
-
-        if (client := current_client()) is not None:
-            return closing(SharedTiles(client, estimator.cache_size, estimator.n_jobs, function))
-    return nullcontext()
+    if stays_in_chunks(X, params):
+        return closing(ChunkedMatrix(X, params, current_client()))
+    if _kernels.has(params["kernel"], "is_matrix") or (client := current_client()) is None:
+        return nullcontext()
+    return closing(SharedTiles(client, params["cache_size"], params["n_jobs"], function))
 
 
 def fit_rows(

@@ -11,6 +11,12 @@ _Result = TypeVar("_Result")
 Call = tuple[int | None, Callable[[str, float], None] | None, Callable[..., Any] | None]
 
 
+def wanted_jobs(n_jobs: int | None, function: Any) -> int | None:
+    """As in scikit-learn, a user's function is called from several threads only on request."""
+    is_serial = n_jobs is None and function is not None and not function.is_thread_safe
+    return 1 if is_serial else n_jobs
+
+
 def run_plainly(
     job: Callable[[Call], _Result],
     n_jobs: int | None = None,
@@ -19,9 +25,7 @@ def run_plainly(
 ) -> _Result:
     """Run a job on up to ``n_jobs`` threads."""
     refresh_limit()
-    # As in scikit-learn, a user's function is called from several threads only on request.
-    is_serial = n_jobs is None and function is not None and not function.is_thread_safe
-    return job((1 if is_serial else n_jobs, report, function))
+    return job((wanted_jobs(n_jobs, function), report, function))
 
 
 def run(estimator: Any, job: Callable[[Call], _Result], function: Any) -> _Result:
