@@ -51,6 +51,12 @@ def kpca_tasks(client):
     return {worker: [key for key in log if "kpca" in key][-1:] for worker, log in logs.items()}
 
 
+def with_negative(matrix):
+    matrix = matrix.copy()
+    matrix[901, 502] = -1
+    return matrix
+
+
 def forced(model, route="lanczos", precision="float64"):
     """A job this small would stay local."""
     model._route = route, precision
@@ -109,7 +115,11 @@ def test_a_chunked_matrix_gives_the_local_result(client, model, matrix, weights)
 
 @pytest.mark.parametrize(
     ("matrix", "message"),
-    [(1 - D, "similarity"), (np.triu(D), "not symmetric"), (D - 2 * (D > 0.9), "chunk.*Negative")],
+    [
+        (1 - D, "similarity"),
+        (np.triu(D), "not symmetric"),
+        (with_negative(D), "Negative.*row 901, column 502 is"),
+    ],
 )
 def test_a_failed_fit_names_the_cause_and_leaves_nothing_behind(client, matrix, message):
     with pytest.raises(ValueError, match=message):

@@ -69,6 +69,18 @@ def test_bad_input_is_named():
         KernelPCA(2).fit(X).transform(da.ones((9, 3)))
 
 
+def test_a_bad_value_in_a_later_chunk_is_located():
+    rows = np.abs(X)
+    model = NystromKernelPCA(kernel="chi2", gamma="median", n_landmarks=20).fit(rows)
+    rows[2030, 1] = -1
+    lazy = da.from_array(rows, chunks=(1000, 5))
+    for method in (model.transform, model.reconstruction_error):
+        with pytest.raises(ValueError, match="row 30 of chunk 2, column 1 is"):
+            method(lazy).compute()
+    with pytest.raises(ValueError, match="row 2030, column 1 is"):
+        model.fit(lazy)
+
+
 def test_a_fit_survives_the_loss_of_a_worker(tmp_path):
     marker = tmp_path / "died"
 

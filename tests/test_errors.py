@@ -3,7 +3,14 @@
 import numpy as np
 import pytest
 import scipy.sparse
-from kpca import ComputationError, KernelPCA, ModelFileError, NystromKernelPCA
+from kpca import (
+    ComputationError,
+    KernelPCA,
+    KernelPCADetector,
+    ModelFileError,
+    NystromKernelPCA,
+    _score,
+)
 from oracle import gaussian
 from sklearn.exceptions import NotFittedError
 
@@ -80,6 +87,30 @@ def test_a_non_finite_value_is_located(estimator, value, container):
     for method in ["fit", *METHODS]:
         with pytest.raises(ValueError, match="row 7, column 2"):
             getattr(model, method)(container(bad))
+
+
+def test_a_value_is_located_beyond_the_first_batch_of_a_score(monkeypatch):
+    monkeypatch.setattr(_score, "_BATCH_ENTRIES", 15)
+    bad = X.copy()
+    bad[17, 2] = np.inf
+    with pytest.raises(ValueError, match="row 17, column 2"):
+        KernelPCA(2).fit(X).score(bad)
+
+
+@pytest.mark.parametrize("estimator", [None, KernelPCA(2)], ids=repr)
+def test_a_value_is_located_beyond_a_wild_row_that_the_detector_left_out(estimator):
+    bad = gaussian(250, 3)
+    bad[5, 1], bad[100, 2] = -9999, np.nan
+    with pytest.raises(ValueError, match="row 100, column 2"):
+        KernelPCADetector(estimator).fit(bad)
+
+
+@each_estimator
+def test_a_value_is_located_beyond_rows_of_no_weight(estimator):
+    bad = np.abs(X)
+    bad[7, 2] = -1
+    with pytest.raises(ValueError, match="row 7, column 2"):
+        estimator(2, kernel="chi2").fit(bad, sample_weight=np.arange(20) % 2)
 
 
 @each_estimator

@@ -148,6 +148,16 @@ def test_bad_distances_are_named(given, message):
         PCoA(metric="precomputed").fit(given)
 
 
+@pytest.mark.parametrize("value", [np.nan, np.inf, -1])
+@pytest.mark.parametrize("form", [np.array, list, DistanceMatrix])
+def test_a_bad_entry_of_a_condensed_vector_is_named_by_its_pair(form, value):
+    for index, (row, column) in enumerate(zip(*np.triu_indices(7, 1), strict=True)):
+        condensed = pdist(X[:7])
+        condensed[index] = value
+        with pytest.raises(ValueError, match=rf"row {row}, column {column} \(entry {index} of"):
+            PCoA(metric="precomputed").fit(form(condensed))
+
+
 def test_the_peers_own_tests_pass(monkeypatch):
     pytest.importorskip("sklearn", minversion="1.8")
     peer_tests = importlib.import_module("sklearn.manifold.tests.test_classical_mds")

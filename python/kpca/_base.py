@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.utils.metaestimators import available_if
 
-from . import _frames, _input, _kernels, _methods, _pairwise
+from . import _frames, _input, _kernels, _methods, _pairwise, _positions
 from ._callable import CallableKernel
 from ._copies import copied_out
 from ._estimator import ModelEstimator
@@ -69,7 +69,7 @@ class BaseKernelPCA(ModelEstimator):
         try:
             rows = self._apply(_methods.INVERSE_TRANSFORM, X)
         except ValueError as error:
-            _frames.name_column(error, getattr(X, "columns", None))
+            _positions.name_column(error, getattr(X, "columns", None))
             raise
         return _frames.as_output(self, rows, X)
 

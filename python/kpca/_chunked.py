@@ -8,7 +8,7 @@ import psutil
 from dask.base import compute, persist
 from dask.delayed import delayed
 
-from . import _input, _kpca
+from . import _input, _kpca, _positions
 from ._cluster import CACHE_SHARE, Workers
 from ._input import Array
 from ._runtime import run_plainly
@@ -101,15 +101,11 @@ def _read(chunk: Any, rows: slice, columns: slice, vectors: Array, params: Any, 
     """Return the chunk's two products, and its parts of the diagonal and of the sample."""
     chunk = _input.to_extension(_input.check_rows(chunk))
     vectors = np.require(vectors, requirements="A")
-    try:
+    with _positions.entries_as(lambda i, j: f"row {rows.start + i}, column {columns.start + j}"):
         products = run_plainly(
             lambda call: _kpca.chunk_products(params, chunk, vectors[columns], vectors[rows], call),
             params["n_jobs"],
         )
-    except ValueError as error:
-        raise ValueError(
-            f"In the chunk from row {rows.start}, column {columns.start}: {error}"
-        ) from None
     if sample is None:
         return products
     inside = (

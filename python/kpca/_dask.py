@@ -11,7 +11,7 @@ import scipy.sparse
 from dask.base import compute
 from dask.delayed import delayed
 
-from . import _input, _kpca
+from . import _input, _kpca, _positions
 from ._clipping import clipped
 from ._cluster import current_client
 from ._errors import ComputationError
@@ -38,14 +38,14 @@ def fit(estimator: Any, X: Any, sample_weight: Any, function: Any) -> _kpca.Mode
     params["n_components"] = clipped(params["n_components"], X.shape[0], weights)
     unfitted = estimator._unfitted(params)
     weighed = [
-        (chunk, None if weights is None else weights[start : start + size])
+        (chunk, start, None if weights is None else weights[start : start + size])
         for chunk, start, size in chunks
     ]
     gamma_rows, gamma_weights = _kpca.median_sample(X.shape[0], weights)
     sample, gamma_sample, moments = compute(
         _gather(chunks, _kpca.landmark_sample(unfitted, X.shape[0], weights)),
         _gather(chunks, gamma_rows),
-        [delayed(_moments)(*part, n_jobs) for part in weighed if params["gamma"] == "scale"],
+        [delayed(_moments)(c, w, n_jobs) for c, _, w in weighed if params["gamma"] == "scale"],
     )
     samples = _input.to_extension(sample), (_input.to_extension(gamma_sample), gamma_weights)
     span = run(
@@ -135,9 +135,12 @@ def _stack(parts: list[Any]) -> Any:
     return np.concatenate(parts)
 
 
-def _sum(span: bytes, chunk: Any, weights: Any, n_jobs: int | None, function: Any) -> bytes:
+def _sum(
+    span: bytes, chunk: Any, start: int, weights: Any, n_jobs: int | None, function: Any
+) -> bytes:
     rows = _input.to_extension(_input.check_rows(chunk))
-    return run_plainly(lambda call: _kpca.sum_rows(span, rows, weights, call), n_jobs, function)
+    with _positions.rows_as(lambda row: start + row):
+        return run_plainly(lambda call: _kpca.sum_rows(span, rows, weights, call), n_jobs, function)
 
 
 def _compute(task: Any, *, verbose: bool) -> Any:
@@ -149,7 +152,10 @@ def _compute(task: Any, *, verbose: bool) -> Any:
         return task.compute()
 
 
-def _apply_block(block: Any, estimator: Any, compute: Any, empty: Any) -> Any:
+def _apply_block(block: Any, estimator: Any, compute: Any, empty: Any, block_id: Any) -> Any:
     if not block.shape[0]:
         return empty
-    return estimator._compute(compute, _input.check_rows(block)).astype(empty.dtype, copy=False)
+    # A frame's partitions have no known lengths to count the rows before this one by.
+    with _positions.rows_as(lambda row: f"{row} of chunk {block_id[0]}"):
+        result = estimator._compute(compute, _input.check_rows(block))
+    return result.astype(empty.dtype, copy=False)

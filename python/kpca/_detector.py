@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from . import _frames
+from . import _positions
 from ._exact import KernelPCA
 from ._monitoring import tables
 from ._monitoring.contributions import contributions
@@ -109,9 +109,8 @@ class KernelPCADetector(OutlierMixin, Estimator):
         X, rate = tables.as_table(X), self.false_alarm_rate
         is_wild = wild_rows(X)
         normal = _without(X, is_wild)
-        estimator = (
-            _fit_default(normal) if self.estimator is None else clone(self.estimator).fit(normal)
-        )
+        with _positions.rows_as(lambda row: np.flatnonzero(~is_wild)[row]):
+            estimator = self._fit_estimator(normal)
         monitor = Monitor(estimator, normal)
 
         held_out, was_held_out = [], np.zeros_like(is_wild)
@@ -268,14 +267,15 @@ class KernelPCADetector(OutlierMixin, Estimator):
         if get_tags(model).input_tags.pairwise:
             raise ValueError("The detector needs k(x, x), which a precomputed kernel lacks.")
 
-
-def _fit_default(X: Any) -> Any:
-    try:
-        return fit_default(X)
-    except ValueError as error:
-        # The γ rule reads the rows before any estimator has seen their names.
-        _frames.name_column(error, getattr(X, "columns", None))
-        raise
+    def _fit_estimator(self, X: Any) -> Any:
+        if self.estimator is not None:
+            return clone(self.estimator).fit(X)
+        try:
+            return fit_default(X)
+        except ValueError as error:
+            # The γ rule reads the rows before any estimator has seen their names.
+            _positions.name_column(error, getattr(X, "columns", None))
+            raise
 
 
 def _without(X: Any, is_wild: NDArray[np.bool_]) -> Any:

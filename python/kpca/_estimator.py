@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from . import _frames, _input, _kernels, _methods, _placement
+from . import _input, _kernels, _methods, _placement, _positions
 from ._callable import CallableKernel, migrate
 from ._clipping import clipped
 from ._copies import COPIES, copied_out, is_copied_out
@@ -300,7 +300,7 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         try:
             return run(self, job, function)
         except ValueError as error:
-            _frames.name_column(error, names)
+            _positions.name_column(error, names)
             raise
 
     def _adopt(

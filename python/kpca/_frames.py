@@ -1,22 +1,8 @@
-"""A frame's column names, carried into results and error messages."""
+"""A frame's column names, carried into results."""
 
-import re
 from typing import Any
 
 from ._sklearn import output_adapter
-
-#: How the extension says where a bad value is.
-_POSITION = re.compile(r"(row \d+, column )(\d+)")
-
-
-def name_column(error: ValueError, names: Any) -> None:
-    """Put the column's name in place of its position in the error's message, if it has one."""
-    found = _POSITION.search(message := str(error))
-    if names is None or found is None or int(found[2]) >= len(names):
-        return
-    name = list(names)[int(found[2])]
-    if isinstance(name, str):
-        error.args = (message[: found.start(2)] + repr(str(name)) + message[found.end(2) :],)
 
 
 def as_output(estimator: Any, rows: Any, X: Any, own_names: Any = None) -> Any:

@@ -1,7 +1,7 @@
 """Principal coordinates analysis."""
 
-import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import squareform
 from sklearn.metrics import pairwise_distances
 
-from . import _input, _kernels, _methods, _metrics
+from . import _distances, _input, _kernels, _methods, _metrics, _positions
 from ._copies import copied_out
 from ._estimator import ModelEstimator
 from ._input import Array
@@ -178,16 +178,18 @@ class PCoA(ModelEstimator):
     def _count_samples(self, checked: Any) -> int:
         n_rows, width = checked.shape
         is_condensed = self.metric == "precomputed" and n_rows == 1
-        # A condensed vector has n·(n − 1)/2 entries.
-        return (1 + math.isqrt(1 + 8 * width)) // 2 if is_condensed else int(n_rows)
+        return _distances.count_samples(width) if is_condensed else int(n_rows)
 
     def _training_scores(self, X: Any, sample_weight: Any) -> Array:
         return self.embedding_.copy()
 
     def _fit(self, X: Any, sample_weight: Any, *, with_scores: bool) -> Any:
         is_given = self.metric == "precomputed"
-        ids, X = (_ids(X), _values(X)) if is_given else (None, X)
-        scores = super()._fit(X, sample_weight, with_scores=True)
+        ids, X = (_distances.ids(X), _distances.values(X)) if is_given else (None, X)
+        # The extension takes a condensed vector as a single row.
+        as_pairs = _positions.entries_as(lambda _, at: _distances.describe_entry(at, len(X)))
+        with as_pairs if is_given and np.ndim(X) == 1 else nullcontext():
+            scores = super()._fit(X, sample_weight, with_scores=True)
         # Only rows of no weight have coordinates that the model lacks.
         self._embedding = None if sample_weight is None else scores.copy()
         self._given, self._ids = X if is_given else None, ids
@@ -197,18 +199,10 @@ class PCoA(ModelEstimator):
         if not _kernels.has(self._fitted().kernel, "is_matrix"):
             return super()._apply(method, X)
         fitted = self._ids or list(getattr(self, "feature_names_in_", ()))
-        given = _ids(X) or [name for name in getattr(X, "columns", ()) if isinstance(name, str)]
-        if (self._ids or _ids(X)) and fitted and given and fitted != given:
+        ids = _distances.ids(X)
+        given = ids or [name for name in getattr(X, "columns", ()) if isinstance(name, str)]
+        if (self._ids or ids) and fitted and given and fitted != given:
             raise ValueError("The columns' ids must be those of the fit, in the same order.")
-        X, n = _values(X), self.n_features_in_
+        X, n = _distances.values(X), self.n_features_in_
         is_condensed = np.ndim(X) == 1 and len(X) == n * (n - 1) // 2 != n
         return super()._apply(method, squareform(X) if is_condensed else X)
-
-
-def _values(distances: Any) -> Any:
-    """Return the array inside scikit-bio's ``DistanceMatrix``, which can be condensed."""
-    return distances.data if hasattr(distances, "ids") else distances
-
-
-def _ids(distances: Any) -> list[str] | None:
-    return [str(name) for name in distances.ids] if hasattr(distances, "ids") else None

@@ -1,11 +1,14 @@
 """Judging a model without labels, by how well it fills in entries that are hidden from it."""
 
 from collections.abc import Callable
+from functools import partial
+from operator import add
 from typing import Any
 
 import numpy as np
 from sklearn.utils import gen_batches
 
+from . import _positions
 from ._input import Array
 
 _HIDDEN_SHARE = 0.1
@@ -23,7 +26,9 @@ def hidden_entry_error(impute: Callable[[Array], Array], rows: Any) -> float:
         hidden = rng.choice(known, int(np.ceil(_HIDDEN_SHARE * len(known))), replace=False)
         gaps = truth.astype(np.float64, order="C")
         gaps.flat[hidden] = np.nan
-        total += float(np.sum((impute(gaps).flat[hidden] - truth.flat[hidden]) ** 2))
+        with _positions.rows_as(partial(add, batch.start)):
+            filled = impute(gaps)
+        total += float(np.sum((filled.flat[hidden] - truth.flat[hidden]) ** 2))
         count += len(hidden)
     if not count:
         raise ValueError("Every entry of X is NaN, so there is nothing to score against.")
