@@ -9,6 +9,8 @@ import kpca
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
+import scipy.special
 from kpca import PCoA
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import METRICS, Oracle, distances, gaussian
@@ -17,6 +19,7 @@ from scipy.spatial.distance import cdist, pdist, squareform
 COUNTS = np.random.default_rng(0).poisson(np.abs(gaussian(470, 3) @ gaussian(3, 30, seed=1)) ** 2)
 X, NEW = COUNTS[:450], COUNTS[450:]
 D = distances(X, X, "braycurtis")
+FILLED = X[X.any(axis=1)]
 
 
 class DistanceMatrix:
@@ -99,6 +102,60 @@ def test_other_metrics_come_from_python_and_are_saved(metric, params, tmp_path):
     assert_allclose(
         kpca.load(tmp_path / "model.bin").transform(X[:5]), model.embedding_[:5], atol=1e-7
     )
+
+
+@pytest.mark.parametrize("container", [np.array, scipy.sparse.csr_array])
+def test_jensen_shannon_puts_proportional_rows_at_no_distance(container, tmp_path):
+    rows = np.vstack([factor * FILLED[:70] for factor in (1, 3, 7)])
+    shares = rows / rows.sum(axis=1, keepdims=True)
+    halves = scipy.special.rel_entr(shares[:, None], (shares[:, None] + shares) / 2).sum(axis=2)
+    model = PCoA(metric="jensenshannon").fit(container(rows))
+    assert_allclose(model.dissimilarity_matrix_**2, (halves + halves.T) / 2, atol=1e-14)
+    model.save(tmp_path / "model.bin")
+    assert_allclose(kpca.load(tmp_path / "model.bin").transform(rows), model.embedding_, atol=1e-9)
+
+
+@pytest.mark.parametrize("row", [np.zeros(30), np.arange(30) - 1], ids=["empty", "negative"])
+def test_jensen_shannon_refuses_a_row_that_is_no_distribution(row):
+    with pytest.raises(ValueError, match="finite number"):
+        PCoA(metric="jensenshannon").fit(np.vstack([FILLED[:20], row]))
+
+
+@pytest.mark.parametrize("metric", ["dice", "rogerstanimoto", "sokalsneath", "yule"])
+def test_a_metric_of_presence_takes_counts_without_a_warning(metric):
+    model = PCoA(metric=metric).fit(FILLED)
+    assert_allclose(model.dissimilarity_matrix_, squareform(pdist(FILLED != 0, metric)), atol=1e-12)
+
+
+SHARES = FILLED / FILLED.sum(axis=1, keepdims=True)
+WITH_CONSTANT = np.insert(X, 3, 5, axis=1)
+
+
+@pytest.mark.parametrize(
+    ("metric", "rows", "message"),
+    [
+        ("mahalanobis", SHARES, "singular"),
+        ("mahalanobis", SHARES.astype("f4"), "singular"),
+        ("mahalanobis", gaussian(8, 12), "singular"),
+        ("mahalanobis", WITH_CONSTANT, "column 3 is constant"),
+        ("seuclidean", WITH_CONSTANT, "column 3 is constant"),
+        ("seuclidean", X[:1], "at least 2"),
+    ],
+    ids=["shares", "float32 shares", "wide", "constant", "no variance", "one row"],
+)
+def test_a_metric_that_the_rows_cannot_estimate_is_refused(metric, rows, message):
+    with pytest.raises(ValueError, match=message):
+        PCoA(metric=metric).fit(rows)
+
+
+def test_mahalanobis_takes_columns_in_any_units():
+    model = PCoA(metric="mahalanobis").fit(X * np.logspace(-6, 6, 30))
+    assert_allclose(model.dissimilarity_matrix_, squareform(pdist(X, "mahalanobis")), atol=1e-8)
+
+
+def test_euclidean_distances_keep_their_digits_far_from_the_origin():
+    rows = gaussian(100, 4) + 1e7
+    assert_allclose(PCoA().fit(rows).dissimilarity_matrix_, cdist(rows, rows), atol=1e-12)
 
 
 def test_a_callable_metric_is_pickled_but_not_saved(tmp_path):

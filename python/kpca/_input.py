@@ -125,6 +125,11 @@ def _in_memory(X: Any) -> Any:
     return X.compute() if is_dask(X) else X
 
 
+def to_dense(rows: Any) -> Any:
+    """Return sparse rows as an array, and dense ones as they are."""
+    return rows.toarray() if scipy.sparse.issparse(rows) else rows
+
+
 def to_extension(X: Any) -> Any:
     """Return checked rows as an aligned array, or as the parts of a CSR matrix."""
     if isinstance(X, np.ndarray):

@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse
+from scipy.spatial.distance import cdist
 from sklearn.metrics import pairwise_distances
 
 from ._callable import CallableKernel
-from ._input import Array
+from ._input import Array, to_dense
+from ._sklearn import PAIRWISE_BOOLEAN_FUNCTIONS
 
 #: Each built-in metric's name in the extension's table.
 _BUILT_IN = {
@@ -22,6 +23,10 @@ _BUILT_IN = {
     "precomputed": "precomputed distance",
 }
 CALLED = "callable distance"
+#: The keyword under which SciPy takes what a metric estimates from the data.
+_ESTIMATES = {"seuclidean": "V", "mahalanobis": "VI"}
+#: The inverse of a correlation matrix with a larger condition number has under six right digits.
+_WORST_CONDITION = 1e10
 
 
 def kernel_name(metric: Any, params: Any) -> str:
@@ -35,35 +40,48 @@ def metric_name(kernel: str) -> str:
     return next((metric for metric, name in _BUILT_IN.items() if name == kernel), kernel)
 
 
-def _dense(rows: Any) -> Any:
-    return rows.toarray() if scipy.sparse.issparse(rows) else rows
-
-
 def estimated_params(metric: Any, given: Any, rows: Any, weights: Array | None) -> dict[str, Any]:
     """Add what a metric estimates from the data, which each block would otherwise do on its own."""
     params: dict[str, Any] = dict(given or {})
-    name = {"seuclidean": "V", "mahalanobis": "VI"}.get(metric) if isinstance(metric, str) else None
-    # Bad input is left for the fit to name.
+    name = _ESTIMATES.get(metric) if isinstance(metric, str) else None
     if name is None or name in params:
         return params
-    rows = _dense(rows)
+    rows = to_dense(rows)
     weights = np.ones(len(rows)) if weights is None else weights
-    if (
-        len(weights) != len(rows)
-        or not np.isfinite(rows).all()
-        or weights.min() < 0
-        or not weights.any()
-    ):
+    if not _can_estimate(rows, weights):
+        # The fit will say what is wrong.
         return params
+    constant = np.flatnonzero(np.ptp(rows[weights > 0], axis=0) == 0)
+    if len(constant):
+        raise ValueError(
+            f"{metric=} divides by each column's variance, but column {constant[0]} is constant. "
+            f"Drop it, or give {name} in metric_params."
+        )
     centred = (rows - np.average(rows, axis=0, weights=weights)) * np.sqrt(weights)[:, None]
     freedom = weights.sum() - min(1, weights[weights > 0].min())
     if name == "V":
         return params | {name: np.sum(centred**2, axis=0) / freedom}
-    return params | {name: np.linalg.inv(centred.T @ centred / freedom)}
+    return params | {name: _inverse_covariance(centred.T @ centred / freedom)}
+
+
+def _can_estimate(rows: Any, weights: Array) -> bool:
+    has_weights = len(weights) == len(rows) and np.isfinite(weights).all() and weights.min() >= 0
+    return bool(has_weights and np.count_nonzero(weights) > 1 and np.isfinite(rows).all())
+
+
+def _inverse_covariance(covariance: Array) -> Array:
+    spreads = np.sqrt(np.diag(covariance))
+    if np.linalg.cond(covariance / np.outer(spreads, spreads)) > _WORST_CONDITION:
+        raise ValueError(
+            "metric='mahalanobis' inverts the covariance matrix, but this one is singular: some "
+            "column follows from the others, as with shares that add up to 1 or too few rows. "
+            "Drop such columns, or give VI in metric_params."
+        )
+    return np.linalg.inv(covariance)
 
 
 class CallableMetric(CallableKernel):
-    """A function, or the name of a metric of ``pairwise_distances``."""
+    """A function, or the name of a metric of scikit-learn's or SciPy's."""
 
     def __init__(self, metric: Any, params: Any, X: Any) -> None:
         super().__init__(metric, params, X)
@@ -76,7 +94,15 @@ class CallableMetric(CallableKernel):
         return super().__call__(rows, columns)
 
     def _matrix(self, X: Any, Y: Any) -> Any:
-        if isinstance(self.function, str):
+        metric = self.function
+        if isinstance(metric, str):
             # SciPy's metrics take only dense rows.
-            X, Y = _dense(X), _dense(Y)
-        return pairwise_distances(X, Y, metric=self.function, **self.params)
+            X, Y = to_dense(X), to_dense(Y)
+        if metric == "jensenshannon":
+            # scikit-learn lacks it. Between proportional rows SciPy's can be the root of a
+            # rounding error below 0, which is NaN. Rows that have no distance give infinity.
+            return np.fmax(cdist(X, X if Y is None else Y, metric, **self.params), 0)
+        if metric in PAIRWISE_BOOLEAN_FUNCTIONS:
+            # scikit-learn would do the same, with a warning for every block.
+            X, Y = X != 0, None if Y is None else Y != 0
+        return pairwise_distances(X, Y, metric=metric, **self.params)

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from . import _input, _kpca
 from ._input import Array
@@ -47,9 +46,7 @@ class _Formula:
     def __init__(self, model: _kpca.Model) -> None:
         parts = run_plainly(lambda call: _kpca.formula(model, call))
         basis = _input.from_extension(model.basis())
-        self.basis: Array = np.asarray(
-            basis.toarray() if scipy.sparse.issparse(basis) else basis, float
-        )
+        self.basis: Array = np.asarray(_input.to_dense(basis), float)
         self.kernel, self.gamma = model.kernel, model.gamma or 0.0
         self.degree, self.coef0, self.nu = (float(parts[key]) for key in ("degree", "coef0", "nu"))
         self.is_linear, self.coefficients = parts["is_linear"], np.asarray(parts["coefficients"])

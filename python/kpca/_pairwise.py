@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics.pairwise import (
     check_pairwise_arrays,
@@ -19,7 +18,7 @@ from sklearn.preprocessing import KernelCenterer
 from sklearn.utils import gen_batches
 from sklearn.utils.extmath import row_norms
 
-from ._input import Array
+from ._input import Array, to_dense
 
 #: The kernel values held at one time: 8 MB, which outweighs the cost of a Python call.
 _BLOCK_VALUES = 1 << 20
@@ -33,10 +32,11 @@ def built_in(
         X, Y = check_pairwise_arrays(X, Y, dtype=np.float64)
         return _tanimoto(X, Y) if kernel == "tanimoto" else _minmax(X, Y)
     if kernel == "matern":
-        X, Y = (np.sqrt(gamma) * _dense(rows) for rows in check_pairwise_arrays(X, Y))
+        X, Y = (np.sqrt(gamma) * to_dense(rows) for rows in check_pairwise_arrays(X, Y))
         return Matern(nu=nu)(X, Y)
     if kernel == "chi2":
-        X, Y = map(_dense, check_pairwise_arrays(X, Y))
+        # scikit-learn's takes only arrays that it may write to.
+        X, Y = (np.array(to_dense(rows)) for rows in check_pairwise_arrays(X, Y))
     if kernel in ("chi2", "laplacian") and gamma == 0:
         # scikit-learn's functions for these two refuse it.
         kernel = "rbf"
@@ -55,10 +55,6 @@ def fitted_centerer(kernel: Callable[[Any, Any], Any], rows: Any) -> Any:
     centerer = KernelCenterer().set_output(transform="default")
     centerer.K_fit_rows_, centerer.K_fit_all_, centerer.n_features_in_ = means, means.mean(), n_rows
     return centerer
-
-
-def _dense(rows: Any) -> Any:
-    return rows.toarray() if scipy.sparse.issparse(rows) else np.array(rows)
 
 
 def _tanimoto(X: Any, Y: Any) -> Array:

@@ -32,9 +32,10 @@ class PCoA(ModelEstimator):
         None for all that have a positive eigenvalue. The last two take O(n³) time.
     metric : str or callable, default="euclidean"
         "euclidean", "manhattan" (or "cityblock"), "cosine", "braycurtis" and "jaccard" are built
-        in, dense or sparse. Any other metric of ``pairwise_distances``, or a function of two rows,
-        is computed by Python. With "precomputed", X holds the distances: a square array or frame,
-        SciPy's condensed vector, or scikit-bio's ``DistanceMatrix``. It is not copied.
+        in, dense or sparse. Any other metric of ``pairwise_distances`` or SciPy's ``pdist``, or a
+        function of two rows, is computed by Python. With "precomputed", X holds the distances: a
+        square array or frame, SciPy's condensed vector, or scikit-bio's ``DistanceMatrix``. It is
+        not copied.
     metric_params : dict or None, default=None
         Keyword arguments for the metric.
     n_jobs : int or None, default=None
@@ -118,7 +119,10 @@ class PCoA(ModelEstimator):
         elif _kernels.has(model.kernel, "is_matrix"):
             raise AttributeError("A precomputed matrix is not saved or pickled with its model.")
         elif model.kernel == "linear":
-            matrix = pairwise_distances(self._array(Model.basis))
+            rows = self._array(Model.basis)
+            # ‖x‖² − 2x·y + ‖y‖² cancels far from the origin. Centring would fill sparse rows.
+            is_dense = isinstance(rows, np.ndarray)
+            matrix = pairwise_distances(rows - rows.mean(axis=0) if is_dense else rows)
         else:
             matrix = run(self, model.kernel_matrix, self._callable)
             np.sqrt(np.multiply(matrix, -2, out=matrix), out=matrix)

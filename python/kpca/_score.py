@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils import gen_batches
 
 from . import _positions
-from ._input import Array
+from ._input import Array, to_dense
 
 _HIDDEN_SHARE = 0.1
 #: Entries that are dense at one time, which bounds the memory that sparse rows take.
@@ -20,7 +20,7 @@ def hidden_entry_error(impute: Callable[[Array], Array], rows: Any) -> float:
     """Return the mean squared error of `impute` on a seeded tenth of the known entries."""
     rng, total, count = np.random.default_rng(0), 0.0, 0
     for batch in gen_batches(rows.shape[0], max(1, _BATCH_ENTRIES // rows.shape[1])):
-        truth = rows[batch] if isinstance(rows, np.ndarray) else rows[batch].toarray()
+        truth = to_dense(rows[batch])
         # An infinity stays in view, for `impute` to refuse.
         known = np.flatnonzero(np.isfinite(truth))
         hidden = rng.choice(known, int(np.ceil(_HIDDEN_SHARE * len(known))), replace=False)

@@ -4,12 +4,14 @@ import copy
 from typing import Any, ClassVar
 
 from sklearn.base import BaseEstimator
+from sklearn.metrics.pairwise import PAIRWISE_BOOLEAN_FUNCTIONS
 from sklearn.utils import _safe_indexing as take_rows
 from sklearn.utils._param_validation import HasMethods, Interval, RealNotInt, StrOptions
 from sklearn.utils._set_output import _get_container_adapter
 from sklearn.utils.validation import _num_samples as count_rows
 
 __all__ = [
+    "PAIRWISE_BOOLEAN_FUNCTIONS",
     "Estimator",
     "HasMethods",
     "Interval",

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
+from .._input import to_dense
 from .._sklearn import take_rows
 
 Floats = NDArray[np.float64]
@@ -80,7 +81,7 @@ def blocks(n_rows: int, width: int) -> Iterator[slice]:
 
 def dense(rows: Any) -> Floats:
     """Return a block of numeric rows as a float64 array."""
-    return np.asarray(rows.toarray() if scipy.sparse.issparse(rows) else rows, dtype=np.float64)
+    return np.asarray(to_dense(rows), dtype=np.float64)
 
 
 def column(X: Any, index: int) -> NDArray[Any]:
