@@ -4,14 +4,17 @@ import pickle
 import warnings
 from pathlib import Path
 
+import dask.array as da
 import kpca.plot
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.sparse
 from kpca import KernelPCA, KernelPCADetector
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import gaussian
-from sensors import NEW, X, flagged, named, rbf
+from sensors import NAMES, NEW, X, flagged, named, rbf
 from sklearn.decomposition import PCA
 from sklearn.exceptions import InconsistentVersionWarning, NotFittedError
 from sklearn.pipeline import make_pipeline
@@ -74,3 +77,21 @@ def test_a_pickle_of_the_first_release_predicts_as_it_did():
     normal = gaussian(1000, 3, seed=5)
     assert np.isfinite(detector.calibrate(normal).limits_).all()
     assert flagged(detector, normal) == pytest.approx(0.05, abs=0.002)
+
+
+@pytest.mark.parametrize("form", ["frame", "array", "sparse"])
+def test_a_dask_collection_gives_the_result_in_memory(form):
+    if form == "frame":
+        pytest.importorskip("pyarrow")
+        rows = pd.DataFrame(X, columns=NAMES)
+        lazy = pytest.importorskip("dask.dataframe").from_pandas(rows, npartitions=3)
+    else:
+        container = np.array if form == "array" else scipy.sparse.csr_matrix
+        rows, lazy = container(X), da.from_array(X, chunks=(100, 4)).map_blocks(container)
+    found, expected = (KernelPCADetector(rbf(5)).fit(A) for A in (lazy, rows))
+    assert_allclose(found.limits_, expected.limits_, rtol=1e-9)
+    assert_allclose(found.calibrate(lazy).limits_, expected.calibrate(rows).limits_, rtol=1e-9)
+    assert_array_equal(found.predict(lazy), expected.predict(rows))
+    shares = found.contributions(lazy)
+    assert type(shares) is (pd.DataFrame if form == "frame" else np.ndarray)
+    assert_allclose(shares, expected.contributions(rows), atol=1e-9)

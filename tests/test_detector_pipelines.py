@@ -1,5 +1,7 @@
 """A detector around a pipeline takes raw rows."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -57,6 +59,30 @@ def test_a_pipeline_may_encode_impute_and_drop_columns(library):
     assert list(shares.columns) == list(train)
     assert flagged(detector, mislabelled) == named(detector, mislabelled, 1) == 1
     assert_allclose(shares["counter"], 0, atol=1e-9)
+
+
+@pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
+@pytest.mark.parametrize(
+    "select",
+    [
+        make_column_transformer((StandardScaler(), NAMES)),
+        make_column_transformer(("drop", ["email", "account"]), remainder=StandardScaler()),
+        make_pipeline(make_column_transformer(("passthrough", [2, 3, 4, 5])), StandardScaler()),
+    ],
+    ids=["remainder", "by name", "nested"],
+)
+def test_a_pickle_holds_no_value_of_a_dropped_column(select, library):
+    emails, accounts = [f"{i}@example.org" for i in range(300)], 7.1e9 + np.arange(300)
+    columns = {"email": emails, "account": accounts} | dict(zip(NAMES, X.T, strict=True))
+    frame = library.DataFrame(columns)
+    detector = KernelPCADetector(make_pipeline(select, rbf(5))).fit(frame)
+    stored = pickle.dumps(detector)
+    assert b"@example.org" not in stored
+    assert not any(account.tobytes() in stored for account in accounts)
+    changed = {"account": -accounts, "heat": 30 + X[:, 2]}
+    faulty = library.DataFrame(columns | changed)[:20]
+    assert named(pickle.loads(stored), faulty, 4) == 1
+    assert not detector.contributions(faulty).to_numpy()[:, :2].any()
 
 
 def test_a_step_that_clips_cannot_hide_a_far_row():

@@ -18,12 +18,13 @@ from ._monitoring.default import fit_default
 from ._monitoring.distance import FullDistance, LowRankDistance
 from ._monitoring.folds import enough_rows, folds
 from ._monitoring.limits import check_enough_rows, joint_limits, over_limits
-from ._monitoring.monitor import Monitor, last_step
+from ._monitoring.monitor import Monitor
 from ._monitoring.raw import RawColumns
 from ._monitoring.tables import Floats
 from ._monitoring.wild import wild_rows
 from ._nystrom import NystromKernelPCA
 from ._packing import pack, unpack
+from ._pipelines import last_step
 from ._sklearn import Estimator, HasMethods, Interval
 
 _PARTS = (Monitor, FullDistance, LowRankDistance, RawColumns)

@@ -283,7 +283,7 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         twin = copy.copy(self)
         twin._adopt(model, None)
         scores = np.asarray(twin._apply(_methods.TRANSFORM, X))
-        self.__dict__ = vars(twin)
+        self.__dict__ = twin.__dict__
         return scores
 
     def _training_scores(self, X: Any, sample_weight: Any) -> Array:

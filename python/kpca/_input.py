@@ -46,7 +46,7 @@ def check_rows(X: Any) -> Any:
     """Return a float array or CSR matrix."""
     if _is_plain(X):
         return X
-    X = _in_memory(X)
+    X = in_memory(X)
     return check_array(X, **_options(X))
 
 
@@ -54,7 +54,7 @@ def check_training(estimator: Any, X: Any) -> tuple[Any, NDArray[Any] | None]:
     """Return the checked rows and their feature names, leaving the estimator alone."""
     if _is_plain(X := _as_bytes(X), _NARROW):
         return X, None
-    notes, X = BaseEstimator(), _in_memory(X)
+    notes, X = BaseEstimator(), in_memory(X)
     if (values := _plain_values(X)) is not None:
         return values, names_of(X)
     X = validate_data(notes, X, estimator=estimator, **_options(X))
@@ -68,7 +68,7 @@ def check_queries(estimator: Any, X: Any) -> Any:
     if is_plain and fits and not hasattr(estimator, "feature_names_in_"):
         return X
     # scikit-learn reports a NaN before a wrong width.
-    X = _in_memory(X)
+    X = in_memory(X)
     if (values := _plain_values(X)) is not None and X.shape[1] == estimator.n_features_in_:
         validate_data(estimator, X, reset=False, skip_check_array=True)
         return values
@@ -89,7 +89,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
     """Return a vector of floats, whose length and values the extension checks."""
     if sample_weight is None:
         return None
-    weights = np.asarray(_in_memory(sample_weight), dtype=np.float64)
+    weights = np.asarray(in_memory(sample_weight), dtype=np.float64)
     if weights.ndim > 1:
         raise ValueError(
             f"sample_weight must be one-dimensional, but its shape is {weights.shape}."
@@ -120,8 +120,8 @@ def _header(X: Any) -> Any:
     return X._meta if is_dask(X) else X
 
 
-def _in_memory(X: Any) -> Any:
-    """NumPy's own conversion would lose a Dask frame's names, and fail on sparse chunks."""
+def in_memory(X: Any) -> Any:
+    """Load a Dask collection. NumPy's conversion loses names, and fails on sparse chunks."""
     return X.compute() if is_dask(X) else X
 
 

@@ -20,6 +20,7 @@ __all__ = [
     "count_rows",
     "output_adapter",
     "take_rows",
+    "transformed_columns",
 ]
 
 _SCALARS = frozenset({type(None), bool, int, float, str})
@@ -32,6 +33,12 @@ _MOST_CHECKED = 1000
 def output_adapter(estimator: Any) -> Any:
     """Return the maker of the frames that ``set_output`` or ``set_config`` asks for, or None."""
     return _get_container_adapter("transform", estimator)
+
+
+def transformed_columns(transformer: Any) -> set[int]:
+    """Return the columns that a fitted ``ColumnTransformer`` transforms or passes through."""
+    names = [name for name, step, _ in transformer.transformers_ if step != "drop"]
+    return {index for name in names for index in transformer._transformer_to_input_indices[name]}
 
 
 class Estimator(BaseEstimator):

@@ -102,9 +102,11 @@ def _by_substitution(
     """Try known values in each raw column, for a pipeline that mixes, drops or encodes columns."""
     ratios = np.minimum(over_limits(statistics, limits), OVERFLOW)
     counts = np.column_stack([ratios[:, 0] > 1, np.ones(len(ratios))])
-    shares = np.empty(X.shape)
+    shares = np.zeros(X.shape)
     width = max(X.shape[1], len(monitor.distance.low))
     for index, choices in enumerate(raw.choices):
+        if not len(choices):
+            continue
         for block in blocks(len(ratios), width * len(choices)):
             chosen = np.arange(block.start, block.stop)
             repeated = take(X, np.repeat(chosen, len(choices)))

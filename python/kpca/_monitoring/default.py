@@ -6,7 +6,8 @@ from typing import Any
 from .._exact import KernelPCA
 from .._kernels import median_gamma
 from .._nystrom import NystromKernelPCA
-from .tables import count_rows, sample
+from .._sklearn import count_rows
+from .tables import sample
 
 #: γ over the "median" rule's. In benches/detectors.py, 4 catches 4 points more than 1 does. Larger
 #: ones add little, and bring normal rows so near the error's ceiling that the limit loses accuracy.

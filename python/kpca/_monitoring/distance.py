@@ -18,10 +18,8 @@ from sklearn.utils.extmath import row_norms
 from sklearn.utils.sparsefuncs import min_max_axis
 
 from .._exact import KernelPCA
-from .tables import Floats, blocks, dense, sample
+from .tables import Floats, blocks, dense
 
-#: The distance is a summary of second moments, which have settled by this many rows.
-_MOST_ROWS = 50_000
 #: With fewer rows for each column, a correlation matrix's small eigenvalues are mostly noise.
 _ROWS_PER_COLUMN = 3
 #: Beyond these widths, the d² products for each row cost more than the kernel statistic does.
@@ -45,7 +43,7 @@ def is_wide(rows: Any) -> bool:
 
 def fit_distance(rows: Any, *, wide: bool) -> "Distance":
     """Fit the distance to a float array or CSR matrix."""
-    return (LowRankDistance if wide else FullDistance)(sample(rows, _MOST_ROWS))
+    return (LowRankDistance if wide else FullDistance)(rows)
 
 
 class Distance:

@@ -11,8 +11,9 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.extmath import row_norms
 
 from .._input import check_rows
+from .._sklearn import count_rows
 from .monitor import Monitor
-from .tables import Indices, count_rows, spread_out, take
+from .tables import Indices, spread_out, take
 
 #: A model of this many rows errs on new ones about as much as a model of all of them.
 _MOST_TRAINING_ROWS = 50_000

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
 from .._base import BaseKernelPCA
 from .._errors import ComputationError
 from .._input import check_rows
+from .._pipelines import dropped_columns, earlier_steps, last_step
+from .._sklearn import count_rows
 from .distance import LowRankDistance, fit_distance, is_wide
 from .raw import RawColumns
-from .tables import Floats, count_rows, has_columns, sample, widened
+from .tables import Floats, has_columns, sample, widened
 
 #: The relative error of a statistic. float64's is that of its eigenvalues; float32's is 100 ε.
 _DOUBLE_ROUNDING, _SINGLE_ROUNDING = 1e-9, 1e-5
@@ -21,20 +22,8 @@ _DOUBLE_ROUNDING, _SINGLE_ROUNDING = 1e-9, 1e-5
 _HIGHEST_LIMIT = 1e10
 #: Stands for a statistic that overflowed. Sums and differences of it are still finite.
 OVERFLOW = 1e300
-#: The distance reads no more rows than this, so a pipeline need not prepare more.
+#: The distance is a summary of second moments, which have settled by this many rows.
 _MOST_ROWS = 50_000
-
-
-def last_step(estimator: Any) -> Any:
-    """Return the estimator that ends a pipeline, or the estimator itself."""
-    return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
-
-
-def _earlier_steps(estimator: Any) -> list[Any]:
-    if not isinstance(estimator, Pipeline):
-        return []
-    steps = [step for _, step in estimator.steps[:-1] if step not in (None, "passthrough")]
-    return steps + _earlier_steps(estimator[-1])
 
 
 class Monitor:
@@ -49,9 +38,10 @@ class Monitor:
         self.distance = fit_distance(rows, wide=is_wide(rows) if wide is None else wide)
         self.raw: RawColumns | None = None
         self.keeps_columns = self._keeps_columns()
-        if _earlier_steps(estimator) and has_columns(X):
+        if earlier_steps(estimator) and has_columns(X):
             self.raw = RawColumns(X, with_choices=not self.keeps_columns)
             if not self.keeps_columns:
+                self.raw.forget(dropped_columns(estimator))
                 self.raw.ignore_unread(X, lambda X: self.distance(check_rows(self.prepare(X))))
 
     @property
@@ -61,7 +51,7 @@ class Monitor:
 
     def prepare(self, X: Any) -> Any:
         """Pass raw rows through all but the last step."""
-        steps = _earlier_steps(self.estimator)
+        steps = earlier_steps(self.estimator)
         if not steps:
             return X
         X = widened(X)
@@ -73,7 +63,7 @@ class Monitor:
         """Return the names of the prepared columns, if every step can give them."""
         names = getattr(self.estimator, "feature_names_in_", None)
         try:
-            for step in _earlier_steps(self.estimator):
+            for step in earlier_steps(self.estimator):
                 names = step.get_feature_names_out(names)
         except (AttributeError, ValueError):
             return None
@@ -130,7 +120,7 @@ class Monitor:
             try:
                 return self._refit_and_score(self.estimator, train, test)
             except ValueError:
-                if not _earlier_steps(self.estimator):
+                if not earlier_steps(self.estimator):
                     raise
                 # An encoder refuses a rare level that its fold lacks, so keep the fitted steps.
                 return self._refit_and_score(self.model, self.prepare(train), self.prepare(test))
@@ -153,7 +143,7 @@ class Monitor:
 
     def _keeps_columns(self) -> bool:
         """Tell whether prepared column j stands for raw column j."""
-        if not _earlier_steps(self.estimator):
+        if not earlier_steps(self.estimator):
             return True
         width = getattr(self.estimator, "n_features_in_", 0)
         names = getattr(self.estimator, "feature_names_in_", [f"x{j}" for j in range(width)])

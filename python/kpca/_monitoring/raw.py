@@ -30,6 +30,12 @@ class RawColumns:
         indices = range(X.shape[1] if with_choices else 0)
         self.choices = [_choices(column(X, index), values[:, index]) for index in indices]
 
+    def forget(self, columns: set[int]) -> None:
+        """Keep nothing of these columns. They may hold names or IDs, and a detector is stored."""
+        for index in columns:
+            self.low[index] = self.high[index] = np.nan
+            self.is_watched[index], self.choices[index] = False, np.empty(0)
+
     def ignore_unread(self, X: Any, measure: Callable[[Any], Floats]) -> None:
         """Stop watching columns that have no effect on the measure, such as a dropped counter."""
         if len(self.choices) > _MOST_PROBES:

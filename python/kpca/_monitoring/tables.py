@@ -8,8 +8,8 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from .._input import to_dense
-from .._sklearn import take_rows
+from .._input import in_memory, to_dense
+from .._sklearn import count_rows, take_rows
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -36,6 +36,7 @@ def has_columns(X: Any) -> bool:
 
 def as_table(X: Any) -> Any:
     """Return X in a form whose rows can be picked, with its values and names as they are."""
+    X = in_memory(X)
     if scipy.sparse.issparse(X):
         return X.tocsr()
     if is_frame(X) or hasattr(X, "iloc") or isinstance(X, np.ndarray):
@@ -47,11 +48,6 @@ def as_table(X: Any) -> Any:
     array = np.asarray(X)
     # One string in a row would turn its numbers into strings.
     return np.asarray(X, dtype=object) if array.dtype.kind in "US" else array
-
-
-def count_rows(X: Any) -> int:
-    """Return the number of rows."""
-    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 
 
 def take(X: Any, rows: Indices) -> Any:

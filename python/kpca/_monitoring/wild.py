@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .tables import Floats, blocks, column, count_rows, has_columns, numbers, sample, take
+from .._sklearn import count_rows
+from .tables import Floats, blocks, column, has_columns, numbers, sample, take
 
 #: More rows than this share are a part of the process, however odd they look.
 _LARGEST_SHARE = 0.05

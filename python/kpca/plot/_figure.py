@@ -4,7 +4,6 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
-from sklearn.pipeline import Pipeline
 
 from .._estimator import ModelEstimator
 from .._pcoa import PCoA
@@ -25,11 +24,6 @@ class _ShownOnce(Figure):
 def new_figure(size: tuple[float, float] | None = None) -> Figure:
     """Return an empty pyplot figure of so many inches."""
     return plt.figure(figsize=size, layout="constrained", FigureClass=_ShownOnce)
-
-
-def last_step(estimator: ModelEstimator | Pipeline) -> ModelEstimator:
-    """Return the estimator itself, or the one that ends a pipeline."""
-    return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
 
 
 def axis_name(estimator: ModelEstimator) -> str:

@@ -14,7 +14,8 @@ from .. import _kernels
 from .._estimator import ModelEstimator
 from .._exact import KernelPCA
 from .._nystrom import NystromKernelPCA
-from ._figure import axis_name, last_step, new_figure
+from .._pipelines import last_step
+from ._figure import axis_name, new_figure
 from ._layers import add_key, add_layer
 
 #: The warnings that a large γ draws from an exact fit and from a Nyström one.

@@ -7,7 +7,8 @@ from sklearn.pipeline import Pipeline
 
 from .._estimator import ModelEstimator
 from .._pcoa import PCoA
-from ._figure import axis_name, last_step, new_figure
+from .._pipelines import last_step
+from ._figure import axis_name, new_figure
 
 #: More bars than this are so thin that rounding to pixels opens false gaps between them.
 _MOST_BARS = 40
