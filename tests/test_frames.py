@@ -33,6 +33,14 @@ def test_landmarks_need_no_names_and_nor_do_the_rows():
         assert_array_equal(found.eigenvalues_, expected.eigenvalues_)
 
 
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize(("first", "expected"), [("f4", "f4"), ("f8", "f8"), ("i8", "f8")])
+def test_a_frame_of_float32_columns_stays_float32(library, first, expected):
+    singles = {name: column.astype("f4") for name, column in COLUMNS.items()}
+    frame, model = library.DataFrame(singles | {"a": X[:, 0].astype(first)}), KernelPCA(2)
+    assert model.fit_transform(frame).dtype == model.transform(frame).dtype == expected
+
+
 def test_scores_out_of_order_are_refused():
     model = KernelPCA(2).set_output(transform="pandas")
     scores = model.fit_transform(X)

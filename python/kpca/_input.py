@@ -35,10 +35,17 @@ def _plain_values(X: Any) -> Any:
     return None
 
 
+def _is_single(X: Any) -> bool:
+    """Tell float32, also where scikit-learn does not: big-endian, or in a polars frame."""
+    polars = sys.modules.get("polars")
+    if polars is not None and isinstance(X, polars.DataFrame):
+        return set(X.dtypes) == {polars.Float32}
+    return getattr(getattr(X, "dtype", None), "char", None) == "f"
+
+
 def _options(X: Any) -> dict[str, Any]:
-    # Big-endian float32 is float32 too. Rust finds NaNs, and says where they are.
-    is_single = getattr(getattr(X, "dtype", None), "char", None) == "f"
-    dtype = np.float32 if is_single else _FLOATS
+    dtype = np.float32 if _is_single(X) else _FLOATS
+    # Rust finds NaNs, and says where they are.
     return {"accept_sparse": "csr", "dtype": dtype, "ensure_all_finite": False}
 
 
