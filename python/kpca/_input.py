@@ -35,10 +35,17 @@ def _plain_values(X: Any) -> Any:
     return None
 
 
+def _is_single(X: Any) -> bool:
+    """Tell float32, also where scikit-learn does not: big-endian, or in a polars frame."""
+    polars = sys.modules.get("polars")
+    if polars is not None and isinstance(X, polars.DataFrame):
+        return set(X.dtypes) == {polars.Float32}
+    return getattr(getattr(X, "dtype", None), "char", None) == "f"
+
+
 def _options(X: Any) -> dict[str, Any]:
-    # Big-endian float32 is float32 too. Rust finds NaNs, and says where they are.
-    is_single = getattr(getattr(X, "dtype", None), "char", None) == "f"
-    dtype = np.float32 if is_single else _FLOATS
+    dtype = np.float32 if _is_single(X) else _FLOATS
+    # Rust finds NaNs, and says where they are.
     return {"accept_sparse": "csr", "dtype": dtype, "ensure_all_finite": False}
 
 
@@ -46,7 +53,7 @@ def check_rows(X: Any) -> Any:
     """Return a float array or CSR matrix."""
     if _is_plain(X):
         return X
-    X = _in_memory(X)
+    X = in_memory(X)
     return check_array(X, **_options(X))
 
 
@@ -54,7 +61,7 @@ def check_training(estimator: Any, X: Any) -> tuple[Any, NDArray[Any] | None]:
     """Return the checked rows and their feature names, leaving the estimator alone."""
     if _is_plain(X := _as_bytes(X), _NARROW):
         return X, None
-    notes, X = BaseEstimator(), _in_memory(X)
+    notes, X = BaseEstimator(), in_memory(X)
     if (values := _plain_values(X)) is not None:
         return values, names_of(X)
     X = validate_data(notes, X, estimator=estimator, **_options(X))
@@ -68,7 +75,7 @@ def check_queries(estimator: Any, X: Any) -> Any:
     if is_plain and fits and not hasattr(estimator, "feature_names_in_"):
         return X
     # scikit-learn reports a NaN before a wrong width.
-    X = _in_memory(X)
+    X = in_memory(X)
     if (values := _plain_values(X)) is not None and X.shape[1] == estimator.n_features_in_:
         validate_data(estimator, X, reset=False, skip_check_array=True)
         return values
@@ -89,7 +96,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
     """Return a vector of floats, whose length and values the extension checks."""
     if sample_weight is None:
         return None
-    weights = np.asarray(_in_memory(sample_weight), dtype=np.float64)
+    weights = np.asarray(in_memory(sample_weight), dtype=np.float64)
     if weights.ndim > 1:
         raise ValueError(
             f"sample_weight must be one-dimensional, but its shape is {weights.shape}."
@@ -120,9 +127,14 @@ def _header(X: Any) -> Any:
     return X._meta if is_dask(X) else X
 
 
-def _in_memory(X: Any) -> Any:
-    """NumPy's own conversion would lose a Dask frame's names, and fail on sparse chunks."""
+def in_memory(X: Any) -> Any:
+    """Load a Dask collection. NumPy's conversion loses names, and fails on sparse chunks."""
     return X.compute() if is_dask(X) else X
+
+
+def to_dense(rows: Any) -> Any:
+    """Return sparse rows as an array, and dense ones as they are."""
+    return rows.toarray() if scipy.sparse.issparse(rows) else rows
 
 
 def to_extension(X: Any) -> Any:
@@ -141,7 +153,17 @@ def from_extension(rows: Any) -> Any:
     return scipy.sparse.csr_matrix((data, indices, indptr), shape=(len(indptr) - 1, width))
 
 
+def with_known_shape(X: Any) -> Any:
+    """Return a Dask array whose chunks have known sizes. Finding them takes a pass over it."""
+    return X.copy().compute_chunk_sizes() if np.isnan(X.shape).any() else X
+
+
+def is_dask_array(X: Any) -> bool:
+    """Tell a Dask array, without importing Dask."""
+    return isinstance(X, getattr(sys.modules.get("dask.array"), "Array", ()))
+
+
 def is_dask(X: Any) -> bool:
     """Tell a Dask array or frame, without importing Dask."""
-    array, frame = sys.modules.get("dask.array"), sys.modules.get("dask.dataframe")
-    return isinstance(X, (getattr(array, "Array", ()), getattr(frame, "DataFrame", ())))
+    frame = getattr(sys.modules.get("dask.dataframe"), "DataFrame", ())
+    return is_dask_array(X) or isinstance(X, frame)
