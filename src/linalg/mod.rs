@@ -4,13 +4,11 @@ mod eigen;
 mod factor;
 mod matrix;
 mod product;
-mod reduction;
 mod routine;
 mod sum;
 mod tile;
-mod tridiagonal;
 
-pub use eigen::symmetric_eigen;
+pub use eigen::{residual_bound, symmetric_eigen};
 pub use factor::{cholesky_in_place, invert_lower, solve_symmetric};
 pub use faer::reborrow::{Reborrow, ReborrowMut};
 pub use faer::{Accum, Mat, MatMut, MatRef};
@@ -21,4 +19,3 @@ pub use product::{
 };
 pub use sum::LongSum;
 pub use tile::{PANEL_BYTES, Padded, multiply_tile, pair_sums};
-pub use tridiagonal::residual_bound;

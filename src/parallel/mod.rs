@@ -137,10 +137,10 @@ impl Context {
         lock(&self.progress).ahead = stages.max(1.0);
     }
 
-    /// Advances by one unit, if this is the stage. A step that many stages use counts for only one.
-    pub fn advance_within(&self, stage: &'static str) {
+    /// Advances, if this is the stage. A step that many stages use counts for only one.
+    pub fn advance_within(&self, stage: &'static str, units: usize) {
         let mut progress = lock(&self.progress);
-        progress.done += usize::from(progress.stage == stage);
+        progress.done += units * usize::from(progress.stage == stage);
     }
 
     pub fn advance(&self, units: usize) {

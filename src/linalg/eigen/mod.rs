@@ -1,19 +1,15 @@
-//! The dense symmetric eigensolver: reduce to a tridiagonal matrix, solve that, and transform back.
+//! The dense symmetric eigensolver. The matrix is reduced to a band, and that to a tridiagonal
+//! matrix for its eigenvalues. The wanted eigenvectors are found in the band, and transformed back.
 
-use faer::diag::{Diag, DiagRef};
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::{evd, householder};
-use faer::{Conj, Par, Spec};
+mod band;
+mod inverse_iteration;
+mod reduction;
+mod tridiagonal;
 
-use super::reduction::tridiagonalise;
-use super::routine::run;
-use super::tridiagonal::{Tridiagonal, no_convergence};
-use super::{Columns, Mat, MatMut, MatRef, Reborrow, ReborrowMut};
-use super::{column, column_mut, column_strips, scale, zeros};
+use super::{Mat, MatMut, Reborrow, ReborrowMut, column, column_mut, scale};
 use crate::error::{Error, Result};
 use crate::parallel::Context;
 use crate::real::all_finite;
-use crate::tuning::TILE;
 
 /// All eigenvalues in descending order, and the eigenvectors of the first `count(eigenvalues)`.
 /// The matrix is given by its lower triangle, and is overwritten.
@@ -30,77 +26,29 @@ pub fn symmetric_eigen(
         return Ok((values, vectors));
     }
 
-    let factors = tridiagonalise(context, matrix.rb_mut())?;
-    let tridiagonal = Tridiagonal {
-        diagonal: (0..n).map(|i| matrix[(i, i)]).collect(),
-        below: (1..n).map(|i| matrix[(i, i - 1)]).chain([0.0]).collect(),
-    };
+    let (band, reflectors) = reduction::reduce(context, matrix)?;
+    let tridiagonal = band.tridiagonalise(context, |_, _, _| ())?;
     let spectrum = tridiagonal.eigenvalues()?;
     let values: Vec<f64> = spectrum.iter().map(|value| size * value).collect();
     if !all_finite(&values) {
         return Err(Error::overflow());
     }
     let count = count(&values);
-    let mut vectors = match tridiagonal.eigenvectors(context, &spectrum, count)? {
-        Some(vectors) => vectors,
-        None => divide_and_conquer(context, &tridiagonal, count)?,
-    };
-    let reflectors = matrix.rb().submatrix(1, 0, n - 1, n - 1);
-    transform_back(context, reflectors, factors.as_ref(), vectors.subrows_mut(1, n - 1))?;
+    let mut vectors =
+        if let Some(found) = inverse_iteration::eigenvectors(context, &band, &spectrum, count)? {
+            found
+        } else {
+            let mut vectors = tridiagonal.eigenvectors(context, count)?;
+            band.transform_back(context, vectors.as_mut())?;
+            vectors
+        };
+    reflectors.apply(context, vectors.as_mut())?;
     Ok((values, vectors))
 }
 
-/// The leading eigenvectors however close their eigenvalues, at O(n³).
-fn divide_and_conquer(context: &Context, matrix: &Tridiagonal, count: usize) -> Result<Mat<f64>> {
-    let n = matrix.diagonal.len();
-    let mut params = Spec::<evd::SelfAdjointEvdParams, f64>::default();
-    // It beats QR iteration well below faer's default order of 128.
-    params.recursion_threshold = 48;
-    let (mut values, mut ascending) = (Diag::zeros(n), Columns::zeros(n, n)?);
-    run(
-        context,
-        n,
-        |par| evd::self_adjoint_evd_scratch::<f64>(n, evd::ComputeEigenvectors::Yes, par, params),
-        |par, stack| {
-            let [diagonal, below] =
-                [&matrix.diagonal, &matrix.below].map(|v| DiagRef::from_slice(v));
-            let (values, vectors) = (values.as_mut(), Some(ascending.first_mut(n)));
-            evd::tridiagonal_self_adjoint_evd(diagonal, below, values, vectors, par, stack, params)
-        },
-    )?
-    .map_err(|_| no_convergence())?;
-    let mut vectors = zeros(n, count)?;
-    vectors.copy_from(ascending.first(n).reverse_cols().subcols(0, count));
-    Ok(vectors)
-}
-
-fn transform_back(
-    context: &Context,
-    reflectors: MatRef<'_, f64>,
-    factors: MatRef<'_, f64>,
-    vectors: MatMut<'_, f64>,
-) -> Result<()> {
-    let ((n, count), panel) = (vectors.shape(), factors.nrows());
-    let flops = 2.0 * (n * n) as f64 * count as f64;
-    let strips = count.div_ceil(TILE / 2).next_multiple_of(context.threads_for(flops));
-    let width = count.div_ceil(strips.max(1)).max(1).next_multiple_of(4);
-    context.for_each(flops, column_strips(vectors, width).into_iter().rev(), |strip| {
-        // Leading vectors die away early, and the reflectors beyond that would change nothing.
-        let reach = |j| column(strip.rb(), j).iter().rposition(|entry| entry.abs() > 1e-20);
-        let last = (0..strip.ncols()).filter_map(reach).max().unwrap_or(0);
-        let used = n.min((last + 1).next_multiple_of(panel));
-        let scratch =
-            householder::apply_block_householder_sequence_on_the_left_in_place_scratch::<f64>;
-        householder::apply_block_householder_sequence_on_the_left_in_place_with_conj(
-            reflectors.subcols(0, used),
-            factors.subcols(0, used),
-            Conj::No,
-            strip,
-            Par::Seq,
-            MemStack::new(&mut MemBuffer::new(scratch(n, panel, width))),
-        );
-        Ok(())
-    })
+/// The residual that rounding leaves in an eigenpair of a matrix of order n.
+pub fn residual_bound(n: usize, radius: f64) -> f64 {
+    16.0 * (4.0 + (n as f64).sqrt()) * f64::EPSILON * radius
 }
 
 /// Divides by the largest entry and returns it: the tolerances assume entries near 1.
@@ -124,7 +72,7 @@ fn normalise_lower(mut matrix: MatMut<'_, f64>) -> Result<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::linalg::{diagonal, product};
+    use crate::linalg::{MatRef, diagonal, product};
 
     type Entry<'a> = &'a dyn Fn(usize, usize) -> f64;
 
