@@ -87,7 +87,7 @@ impl Scale {
 
 /// The largest magnitude.
 pub fn radius(spectrum: &[f64]) -> f64 {
-    spectrum.iter().fold(0.0, |largest, value| value.abs().max(largest))
+    crate::linalg::as_column(spectrum).norm_max()
 }
 
 /// The factor, 1 or −1, that makes the first of the largest-magnitude entries positive.

@@ -314,7 +314,7 @@ impl<M: Method> Estimator<M> {
             settings.require_rows(order)?;
             return method.fit(context, settings, rows, &Weights::new(weights, order)?);
         }
-        rows.require_finite().and_then(|()| settings.kernel.check(rows))?;
+        rows.require_finite_on(context).and_then(|()| settings.kernel.check(rows))?;
         let weights = Weights::new(weights, rows.len())?;
         let kept = weights.kept_rows();
         settings.require_rows(kept.as_ref().map_or(rows.len(), Vec::len))?;

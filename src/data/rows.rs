@@ -8,12 +8,12 @@ use ndarray::{Array2, ArrayBase, ArrayView1, ArrayView2, Axis, CowRepr, Ix2, s};
 
 use super::sparse::CsrMatrix;
 use crate::error::{Error, Result};
-use crate::linalg::Mat;
+use crate::linalg::{self, Mat, MatMut, MatRef, ReborrowMut};
 use crate::memory::{self, FEWER_ROWS};
 use crate::parallel::Context;
 use crate::real::Real;
 use crate::simd::SIMD;
-use crate::tuning::COPY_FLOPS;
+use crate::tuning::{COPY_FLOPS, pieces};
 
 /// `CowArray`, spelled out so that it is covariant in `'a`.
 type Dense<'a, T> = ArrayBase<CowRepr<'a, T>, Ix2, T>;
@@ -56,6 +56,13 @@ impl Rows<'_> {
 
     pub fn require_finite(&self) -> Result<()> {
         self.refuse_non_finite(|value| !value.is_finite())
+    }
+
+    /// The same on all the threads.
+    pub fn require_finite_on(&self, context: &Context) -> Result<()> {
+        let is_finite =
+            by_layout!(self, array => are_finite(context, array.view())?, _csr => false);
+        if is_finite { Ok(()) } else { self.require_finite() }
     }
 
     /// As [`Self::validated`], but NaN passes, as the mark of a missing value.
@@ -141,6 +148,17 @@ impl Rows<'_> {
         by_layout!(self, array => read_dense(array.row(row), out), csr => {
             out.fill(0.0);
             csr.row(row).for_each(|(column, value)| out[column] = value);
+        });
+    }
+
+    /// Writes each of these rows, less `shift`, into a column of `out`.
+    pub fn read_shifted(&self, range: Range<usize>, shift: &[f64], mut out: MatMut<'_, f64>) {
+        dispatch!(*SIMD, _simd => for (slot, row) in range.enumerate() {
+            let out = linalg::column_mut(out.rb_mut(), slot);
+            by_layout!(self, array => read_shifted(array.row(row), shift, out), _csr => {
+                self.read_row(row, out);
+                linalg::add_scaled(out, -1.0, shift);
+            });
         });
     }
 
@@ -258,6 +276,15 @@ pub fn spread_out(len: usize, count: usize) -> impl ExactSizeIterator<Item = usi
     (0..count).map(move |index| index * len / count)
 }
 
+/// False also if the values do not lie in one piece.
+fn are_finite<T: Value>(context: &Context, array: ArrayView2<'_, T>) -> Result<bool> {
+    let parts = array.to_slice_memory_order().unwrap_or_default().chunks(1 << 16);
+    let found = context.map(COPY_FLOPS / 4.0 * array.len() as f64, parts, |part| {
+        Ok(find_dense(ndarray::aview1(part).insert_axis(Axis(0)), |value| !value.is_finite()))
+    })?;
+    Ok(!found.is_empty() && found.iter().all(Option::is_none))
+}
+
 fn find_dense<T: Value>(
     array: ArrayView2<'_, T>,
     is_wrong: impl Fn(f64) -> bool,
@@ -277,6 +304,19 @@ fn read_dense<T: Value>(row: ArrayView1<'_, T>, out: &mut [f64]) {
     }
 }
 
+#[inline(always)]
+#[allow(clippy::inline_always, reason = "it takes its instruction set from its caller")]
+fn read_shifted<T: Value>(row: ArrayView1<'_, T>, shift: &[f64], out: &mut [f64]) {
+    let (out, write) =
+        (out.iter_mut().zip(shift), |((out, shift), value): ((&mut f64, &f64), &T)| {
+            *out = value.widened() - shift
+        });
+    match row.to_slice() {
+        Some(values) => out.zip(values).for_each(write),
+        None => out.zip(row).for_each(write),
+    }
+}
+
 fn column_major<T: Value>(part: ArrayView2<'_, T>) -> Mat<f64> {
     if part.strides()[0].abs() > part.strides()[1].abs() {
         return column_major(part.t()).transpose().to_owned();
@@ -287,24 +327,20 @@ fn column_major<T: Value>(part: ArrayView2<'_, T>) -> Mat<f64> {
 }
 
 fn row_major<T: Value>(context: &Context, array: ArrayView2<'_, T>) -> Result<Array2<T>> {
-    /// The columns whose cache lines stay at hand while a band of rows is transposed.
-    const BAND: usize = 128;
+    /// A band of this many bytes stays in the L2 cache while it is transposed.
+    const BAND: usize = 1 << 18;
     let (n, d) = array.dim();
-    let (mut copy, height) =
-        (memory::array(n, d)?, (n / 8).clamp(8, 8.max((4 << 20) / (d * size_of::<T>()))));
-    let bands =
-        copy.axis_chunks_iter_mut(Axis(0), height).zip(array.axis_chunks_iter(Axis(0), height));
-    context.for_each(4.0 * COPY_FLOPS * array.len() as f64, bands, |(mut target, band)| {
-        if band.is_standard_layout() {
-            target.assign(&band);
-            return Ok(());
-        }
-        for (mut target, part) in
-            target.axis_chunks_iter_mut(Axis(1), BAND).zip(band.axis_chunks_iter(Axis(1), BAND))
-        {
-            for (mut target, row) in target.rows_mut().into_iter().zip(part.rows()) {
-                target.assign(&row);
-            }
+    let (mut copy, height) = (memory::array(n, d)?, (BAND / (d * size_of::<T>())).max(32));
+    let columns = array.t().to_slice().map(|values| MatRef::from_column_major_slice(values, n, d));
+    let bands = copy.axis_chunks_iter_mut(Axis(0), height).zip(pieces(n, height));
+    context.for_each(COPY_FLOPS * array.len() as f64, bands, |(mut band, rows)| {
+        match (columns, band.as_slice_mut()) {
+            (Some(columns), Some(band)) => linalg::transpose_into(
+                linalg::matrix_mut(band, d, rows.len()),
+                columns.get(rows, ..),
+                |value| value,
+            ),
+            _ => band.assign(&array.slice(s![rows, ..])),
         }
         Ok(())
     })?;

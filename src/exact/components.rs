@@ -11,9 +11,12 @@ use crate::estimator::{Fitted, Settings};
 use crate::gram::Centring;
 use crate::kernel::Spectrum;
 use crate::linalg::{self, Mat};
+use crate::memory;
 use crate::model::{Expansion, Model};
+use crate::parallel::Context;
 use crate::report::{Report, Warning};
 use crate::source::Source;
+use crate::tuning::COPY_FLOPS;
 
 /// scikit-learn's shares of the largest eigenvalue, in float64 and float32, beyond which a
 /// negative one is an error.
@@ -25,6 +28,7 @@ fn is_heavy(weights: &Weights, row: usize) -> bool {
 }
 
 pub fn components(
+    context: &Context,
     settings: &Settings,
     removes_null: bool,
     source: Source<'static>,
@@ -86,7 +90,7 @@ pub fn components(
         residual: pairs.residual(noise),
     };
     let (eigenvalues, positive_sum) = (pairs.values.clone(), pairs.positive_sum);
-    let (vectors, scores) = signed_vectors_and_scores(pairs, weights)?;
+    let (vectors, scores) = signed_vectors_and_scores(context, pairs, weights)?;
     let expansion = Expansion::Eigenvectors { vectors, row_means: centring.row_means };
     let mut model = Model::new(source, expansion, eigenvalues, trace, n, is_single);
     (model.weights, model.positive_sum) = (weights.clone(), positive_sum.max(model.positive_sum));
@@ -146,6 +150,7 @@ fn scale_warning(
 /// The scores are Kc·v/√λ, as `transform` has them. An iterative solver's λ·v is not as close.
 /// Without their weights, the vectors have the entries that copies of the rows would have.
 fn signed_vectors_and_scores(
+    context: &Context,
     mut pairs: Eigenpairs,
     weights: &Weights,
 ) -> Result<(ndarray::Array2<f64>, Mat<f64>)> {
@@ -153,26 +158,30 @@ fn signed_vectors_and_scores(
     if let Some(products) = &mut pairs.products {
         weights.scale_rows(products.as_mut(), -0.5);
     }
-    let mut factors = Vec::new();
-    for (j, &value) in pairs.values.iter().enumerate() {
-        let entries = pairs.vectors.col_as_slice(j);
+    let (n, k) = (pairs.vectors.nrows(), pairs.values.len());
+    let (mut scores, unsigned) = match pairs.products {
+        Some(products) => (products, Some(pairs.vectors)),
+        None => (pairs.vectors, None),
+    };
+    scores.truncate(n, k);
+    let mut vectors = memory::array(k, n)?;
+    let targets = vectors.as_slice_mut().expect("a new array is contiguous").chunks_exact_mut(n);
+    let columns = linalg::column_strips(scores.as_mut(), 1).into_iter().zip(targets).enumerate();
+    context.for_each(3.0 * COPY_FLOPS * (n * k) as f64, columns, |(j, (scores, target))| {
+        let (scores, value) = (linalg::column_mut(scores, 0), pairs.values[j]);
+        let entries = unsigned.as_ref().map_or(&*scores, |vectors| vectors.col_as_slice(j));
         let heavy = weights.each.as_ref().map(|_| {
-            (0..entries.len())
-                .filter(|&row| is_heavy(weights, row))
-                .map(|row| entries[row])
-                .collect::<Vec<_>>()
+            (0..n).filter(|&row| is_heavy(weights, row)).map(|row| entries[row]).collect::<Vec<_>>()
         });
         let sign = sign(heavy.as_deref().unwrap_or(entries));
-        linalg::scale(pairs.vectors.col_as_slice_mut(j), sign);
-        factors.push(inverse_root(value) * if pairs.products.is_some() { sign } else { value });
-    }
-    let vectors = linalg::to_array(pairs.vectors.as_ref())?;
-    let mut scores = pairs.products.unwrap_or(pairs.vectors);
-    scores.truncate(vectors.nrows(), factors.len());
-    weights.centre(scores.as_mut());
-    for (j, factor) in factors.into_iter().enumerate() {
-        // Adding 0 turns a null column's −0 into 0.
-        scores.col_as_slice_mut(j).iter_mut().for_each(|score| *score = *score * factor + 0.0);
-    }
-    Ok((vectors, scores))
+        target.iter_mut().zip(entries).for_each(|(target, entry)| *target = sign * entry);
+        let factor = sign * inverse_root(value) * if unsigned.is_some() { 1.0 } else { value };
+        let mean = weights.sum(scores) / weights.total;
+        for score in scores {
+            // Adding 0 turns a null column's −0 into 0.
+            *score = (*score - mean) * factor + 0.0;
+        }
+        Ok(())
+    })?;
+    Ok((vectors.reversed_axes(), scores))
 }

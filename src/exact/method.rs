@@ -109,6 +109,7 @@ impl Method for Exact {
         }
         let solution = solve(context, settings, self, &source, rows, weights)?;
         let mut fitted = components(
+            context,
             settings,
             self.remove_zero_eig,
             source.to_static(context, copy.clone())?,

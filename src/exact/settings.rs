@@ -52,7 +52,11 @@ impl Exact {
                 (RowCost { entry, ..RowCost::default() }, None, 0.0)
             }
         };
-        let is_small = tile_bytes(n, Precision::Double) <= SMALL_JOB;
+        // Tall rows of a linear kernel need no tiles.
+        let is_tall =
+            self.solver == EigenSolver::Auto && linear.is_some_and(|linear| linear.width < n / 8);
+        let is_small = SMALL_JOB
+            >= if is_tall { n as f64 * cost.bytes } else { tile_bytes(n, Precision::Double) };
         let Memory { total, available } = if is_small {
             Memory { total: f64::INFINITY, available: f64::INFINITY }
         } else {

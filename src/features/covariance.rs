@@ -2,9 +2,11 @@
 
 use super::moments::Moments;
 use crate::data::{Rows, Weights};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::kernel::{Batch, PreparedKernel};
-use crate::linalg::{self, Mat, MatMut, MatRef, add_scaled, add_scatter, as_column};
+use crate::linalg::{
+    self, Accum, Mat, MatMut, MatRef, add_scaled, add_scatter, as_column, matrix_mut, multiply,
+};
 use crate::parallel::Context;
 use crate::tuning::{TILE, pieces};
 
@@ -24,8 +26,14 @@ struct Sums {
 impl Sums {
     fn add(&mut self, mut batch: Batch, weights: &Weights) {
         let (dense_total, sparse_total) = self.total.split_at_mut(batch.dense.nrows());
-        for row in 0..batch.dense.ncols() {
-            add_scaled(dense_total, weights.of(row), batch.dense.col_as_slice(row));
+        let each = Mat::from_fn(batch.dense.ncols(), 1, |row, _| weights.of(row));
+        multiply(
+            matrix_mut(dense_total, batch.dense.nrows(), 1),
+            Accum::Add,
+            batch.dense.as_ref(),
+            each.as_ref(),
+        );
+        for row in 0..batch.sparse.nrows() {
             for (at, (feature, value)) in batch.sparse_row(row).enumerate() {
                 let value = weights.of(row) * value;
                 sparse_total[feature] += value;
@@ -41,9 +49,9 @@ impl Sums {
                     .skip(at)
                     .for_each(|(later, other)| column[later] += value * other);
             }
-            if weights.each.is_some() {
-                linalg::scale(batch.dense.col_as_slice_mut(row), weights.of(row).sqrt());
-            }
+        }
+        for (row, weight) in weights.each.iter().flat_map(|each| each.iter()).enumerate() {
+            linalg::scale(batch.dense.col_as_slice_mut(row), weight.sqrt());
         }
         add_scatter(self.dense.as_mut(), 1.0, batch.dense.transpose());
     }
@@ -92,6 +100,9 @@ pub fn moments(
     }
     linalg::scale(&mut mean, weights.total.recip());
     add_scatter(scatter.as_mut(), -weights.total, as_column(&mean).transpose());
+    if !scatter.diagonal().column_vector().sum().is_finite() {
+        return Err(Error::overflow());
+    }
     Ok(Moments { count, weight: weights.total, mean, scatter })
 }
 
@@ -108,7 +119,7 @@ pub fn project(
         rows.len() as f64 * (kernel.cost(rows)?.axis + 10.0) * (vectors.ncols() + 10) as f64;
     let strips = linalg::column_strips(out.transpose_mut(), BATCH).into_iter();
     context.for_each(flops, strips.zip(pieces(rows.len(), BATCH)), |(strip, range)| {
-        strip.transpose_mut().copy_from(kernel.input.read(rows, range)?.project(axes.as_ref()));
+        kernel.input.read(rows, range)?.project(axes.as_ref(), strip.transpose_mut());
         Ok(())
     })
 }

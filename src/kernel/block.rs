@@ -84,16 +84,15 @@ impl<T: Real> RowBlock<T> {
             for slot in 0..group.len() {
                 let mut entries: Vec<_> = batch.sparse_row(slot).collect();
                 let values = batch.dense.col_as_slice_mut(slot);
-                if !layout.wild_columns.is_empty() {
-                    layout.wild_columns.iter().for_each(|&column| values[column] = 0.0);
-                    batch.dense_norms[slot] = linalg::dot(values, values);
-                }
+                layout.wild_columns.iter().for_each(|&column| values[column] = 0.0);
+                let dense_norm = linalg::dot(values, values);
+                block.dense_norms.push(dense_norm);
                 if codes.as_mut().is_some_and(|codes| !codes.push(values, &input.shift)) {
                     return Ok(None);
                 }
                 let sum_of =
                     |term: Term| entries.iter().map(|&(_, value)| term.of(value, 0.0)).sum::<f64>();
-                block.squared_norms.push(T::narrow(batch.dense_norms[slot] + sum_of(Term::Square)));
+                block.squared_norms.push(T::narrow(dense_norm + sum_of(Term::Square)));
                 block.sparse_sizes.push(T::narrow(sum_of(term)));
                 if term == Term::Absolute {
                     block.totals.push(T::narrow(linalg::as_column(values).sum() + sum_of(term)));
@@ -102,9 +101,8 @@ impl<T: Real> RowBlock<T> {
                     sparse.push_row(&mut entries);
                 }
             }
-            block.dense_norms.append(&mut batch.dense_norms);
             if let Some(floats) = &mut floats {
-                linalg::convert_into(floats.panel_mut(group), batch.dense.transpose());
+                linalg::transpose_into(floats.panel_mut(group), batch.dense.as_ref(), T::narrow);
             }
         }
         // With room to add two of them, no dot product or distance can overflow.

@@ -9,8 +9,8 @@ use std::ops::Range;
 use fearless_simd::dispatch;
 
 use crate::data::{CsrMatrix, Rows, spread_out};
-use crate::error::{Error, Result};
-use crate::linalg::{self, Accum, Mat, MatRef, add_scaled, column, multiply};
+use crate::error::Result;
+use crate::linalg::{self, Accum, Mat, MatMut, MatRef, ReborrowMut, add_scaled, column, multiply};
 use crate::memory;
 use crate::real::all_finite;
 use crate::simd::SIMD;
@@ -51,8 +51,6 @@ pub struct Batch {
     pub dense: Mat<f64>,
     /// It has no rows if there is no sparse part.
     pub sparse: CsrMatrix,
-    /// The squared norms of the dense part.
-    pub dense_norms: Vec<f64>,
 }
 
 impl Batch {
@@ -62,20 +60,21 @@ impl Batch {
 
     pub fn squared_norms(&self) -> Vec<f64> {
         let rest = |row| self.sparse_row(row).map(|(_, value)| value * value).sum::<f64>();
-        self.dense_norms.iter().enumerate().map(|(row, norm)| norm + rest(row)).collect()
+        let dense = |row| self.dense.col_as_slice(row);
+        (0..self.dense.ncols()).map(|row| linalg::dot(dense(row), dense(row)) + rest(row)).collect()
     }
 
-    /// rows·axesᵀ, where each row of `axes` is a vector in the transformed coordinates.
-    pub fn project(&self, axes: MatRef<'_, f64>) -> Mat<f64> {
+    /// `out` = rows·axesᵀ, where each row of `axes` is a vector in the transformed coordinates.
+    pub fn project(&self, axes: MatRef<'_, f64>, mut out: MatMut<'_, f64>) {
         let (dense_axes, sparse_axes) = axes.split_at_col(self.dense.nrows());
-        let mut out = Mat::zeros(axes.nrows(), self.dense.ncols());
-        multiply(out.as_mut(), Accum::Replace, dense_axes, self.dense.as_ref());
+        multiply(out.rb_mut(), Accum::Replace, self.dense.transpose(), dense_axes.transpose());
         for row in 0..self.sparse.nrows() {
+            let mut sum = vec![0.0; axes.nrows()];
             for (feature, value) in self.sparse.row(row) {
-                add_scaled(out.col_as_slice_mut(row), value, column(sparse_axes, feature));
+                add_scaled(&mut sum, value, column(sparse_axes, feature));
             }
+            out.rb_mut().row_mut(row).iter_mut().zip(sum).for_each(|(out, sum)| *out += sum);
         }
-        out.transpose().to_owned()
     }
 }
 
@@ -104,19 +103,21 @@ impl InputTransform {
         let mut batch = Batch {
             dense: linalg::zeros(self.dense_width(), range.len())?,
             sparse: self.room_for_sparse_part(rows, range.clone())?,
-            dense_norms: Vec::with_capacity(range.len()),
         };
+        if self.scaling == Scaling::AsGiven && !self.has_sparse_part() {
+            rows.read_shifted(range, &self.shift, batch.dense.as_mut());
+            return Ok(batch);
+        }
         let mut entries = Vec::new();
         dispatch!(*SIMD, _simd => for (slot, row) in range.enumerate() {
             let values = batch.dense.col_as_slice_mut(slot);
             self.split(rows, row, values, &mut entries);
-            batch.dense_norms.push(linalg::squared_distance(values, &self.shift));
             add_scaled(values, -1.0, &self.shift);
             if self.has_sparse_part() {
                 batch.sparse.push_row(&mut entries);
             }
         });
-        if all_finite(&batch.squared_norms()) { Ok(batch) } else { Err(Error::overflow()) }
+        Ok(batch)
     }
 
     /// The dense columns whose mean square, over a sample of so many rows, is above `bound`.

@@ -39,6 +39,8 @@ pub fn zeros<T: Real>(n_rows: usize, n_cols: usize) -> Result<Mat<T>> {
     let mut matrix = Mat::new();
     let bytes = n_rows as f64 * n_cols as f64 * size_of::<T>() as f64;
     memory::attempt(bytes, || matrix.try_reserve(n_rows, n_cols).ok())?;
+    #[cfg(target_os = "linux")]
+    memory::ask_for_huge_pages(matrix.as_ptr(), n_rows * n_cols);
     matrix.resize_with(n_rows, n_cols, |_, _| T::default());
     Ok(matrix)
 }
@@ -70,8 +72,25 @@ pub fn convert<A: Real, B: Real>(matrix: MatRef<'_, A>) -> Mat<B> {
     faer::zip!(matrix).map(|faer::unzip!(value)| B::narrow(value.widen()))
 }
 
-pub fn convert_into<A: Real, B: Real>(out: MatMut<'_, B>, matrix: MatRef<'_, A>) {
-    faer::zip!(out, matrix).for_each(|faer::unzip!(out, value)| *out = B::narrow(value.widen()));
+/// `out = convert(matrix)ᵀ`, both column-major. Eight columns at a time fill whole cache lines.
+pub fn transpose_into<A: Copy, B>(
+    mut out: MatMut<'_, B>,
+    matrix: MatRef<'_, A>,
+    convert: impl Fn(A) -> B,
+) {
+    const GROUP: usize = 8;
+    let (len, whole) = (matrix.nrows(), matrix.ncols() / GROUP * GROUP);
+    for first in (0..whole).step_by(GROUP) {
+        let columns: [_; GROUP] = std::array::from_fn(|j| &column(matrix, first + j)[..len]);
+        for i in 0..len {
+            let target = &mut column_mut(out.rb_mut(), i)[first..first + GROUP];
+            target.iter_mut().zip(columns).for_each(|(out, column)| *out = convert(column[i]));
+        }
+    }
+    for j in whole..matrix.ncols() {
+        let target = out.rb_mut().row_mut(j).iter_mut();
+        target.zip(column(matrix, j)).for_each(|(out, &value)| *out = convert(value));
+    }
 }
 
 pub fn is_finite(matrix: MatRef<'_, f64>) -> bool {

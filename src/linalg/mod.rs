@@ -10,6 +10,7 @@ mod tile;
 
 pub use eigen::{residual_bound, symmetric_eigen};
 pub use factor::{cholesky_in_place, invert_lower, solve_symmetric};
+pub use faer::mat::AsMatRef;
 pub use faer::reborrow::{Reborrow, ReborrowMut};
 pub use faer::{Accum, Mat, MatMut, MatRef};
 pub use matrix::*;

@@ -22,7 +22,7 @@ pub fn reserve<T>(len: usize) -> Result<Vec<T>> {
 fn granted<T>(len: usize, allocate: impl FnOnce() -> Option<Vec<T>>) -> Result<Vec<T>> {
     let values = attempt(len as f64 * size_of::<T>() as f64, allocate)?;
     #[cfg(target_os = "linux")]
-    ask_for_huge_pages(values.as_ptr().cast(), len * size_of::<T>());
+    ask_for_huge_pages(values.as_ptr(), len);
     Ok(values)
 }
 
@@ -34,8 +34,9 @@ pub fn array<T: Zeroable>(n_rows: usize, n_cols: usize) -> Result<Array2<T>> {
 
 /// With 4 kB pages, the first touch of a large buffer costs more than filling it.
 #[cfg(target_os = "linux")]
-fn ask_for_huge_pages(start: *const u8, bytes: usize) {
+pub fn ask_for_huge_pages<T>(start: *const T, len: usize) {
     const HUGE_PAGE: usize = 2 << 20;
+    let (start, bytes) = (start.cast::<u8>(), len * size_of::<T>());
     let skipped = start.align_offset(HUGE_PAGE);
     if bytes >= 2 * HUGE_PAGE {
         let (aligned, len) = (start.wrapping_add(skipped), bytes - skipped);

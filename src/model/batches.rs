@@ -5,7 +5,7 @@ use std::ops::Range;
 use ndarray::Array2;
 
 use crate::error::{Error, Result};
-use crate::linalg::{Mat, MatRef, column};
+use crate::linalg::{AsMatRef, MatRef, matrix_mut, transpose_into};
 use crate::memory::{self, FEWER_ROWS};
 use crate::parallel::Context;
 use crate::real::{Real, all_finite};
@@ -23,12 +23,12 @@ pub fn block_height(context: &Context, n_rows: usize, flops: f64) -> usize {
 }
 
 /// An array of `shape`, whose rows in each range are `compute(range)`.
-pub fn by_blocks<O: Real>(
+pub fn by_blocks<O: Real, M: AsMatRef<T = f64, Rows = usize, Cols = usize>>(
     context: &Context,
     stage: &'static str,
     shape: (usize, usize),
     row_flops: f64,
-    compute: &(dyn Fn(Range<usize>) -> Result<Mat<f64>> + Sync),
+    compute: &(dyn Fn(Range<usize>) -> Result<M> + Sync),
 ) -> Result<Array2<O>> {
     let (n_rows, width) = shape;
     memory::require(n_rows as f64 * width as f64 * size_of::<O>() as f64, FEWER_ROWS)?;
@@ -40,12 +40,9 @@ pub fn by_blocks<O: Real>(
     context.begin(stage, n_rows);
     context.for_each(flops, blocks.enumerate(), |(index, out)| {
         let values = compute(index * height..index * height + out.len() / width)?;
-        for j in 0..width {
-            for (row, &value) in out.chunks_exact_mut(width).zip(column(values.as_ref(), j)) {
-                row[j] = O::narrow(value);
-            }
-        }
-        context.advance(values.nrows());
+        let (values, height) = (values.as_mat_ref(), out.len() / width);
+        transpose_into(matrix_mut(out, width, height), values, O::narrow);
+        context.advance(height);
         if all_finite(out) { Ok(()) } else { Err(Error::overflow()) }
     })?;
     Ok(out)
@@ -53,5 +50,5 @@ pub fn by_blocks<O: Real>(
 
 /// A row-major array with the entries of `matrix`.
 pub fn narrow_matrix<O: Real>(context: &Context, matrix: MatRef<'_, f64>) -> Result<Array2<O>> {
-    by_blocks(context, "scores", matrix.shape(), 0.0, &|rows| Ok(matrix.get(rows, ..).to_owned()))
+    by_blocks(context, "scores", matrix.shape(), 0.0, &|rows| Ok(matrix.get(rows, ..)))
 }

@@ -53,7 +53,9 @@ impl Projector {
             Form::Collapsed(input, axes) => {
                 let batch = input.read(rows, range)?;
                 let norms = (width == axes.nrows()).then(|| batch.squared_norms());
-                (batch.project(axes.subrows(0, width)), norms.unwrap_or_default())
+                let mut values = Mat::zeros(batch.dense.ncols(), width);
+                batch.project(axes.subrows(0, width), values.as_mut());
+                (values, norms.unwrap_or_default())
             }
         };
         for (j, offset) in self.offsets[..width].iter().enumerate() {
