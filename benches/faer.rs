@@ -7,7 +7,7 @@ use std::time::Duration;
 use criterion::Criterion;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::{cholesky, evd, matmul::matmul};
-use faer::{Accum, Mat, Par, Spec};
+use faer::{Accum, Mat, MatRef, Par, Spec};
 use kpca::{Element, steps};
 
 fn kernel_matrix(n: usize) -> Mat<f64> {
@@ -29,10 +29,35 @@ fn products<T: Element>(criterion: &mut Criterion, name: &str) {
         let lhs = if is_transposed { lhs.transpose() } else { lhs.as_ref() };
         let mut out = Mat::zeros(rows, columns);
         group.bench_function("kpca", |bencher| {
-            bencher.iter(|| steps::multiply_tile(out.as_mut(), lhs, rhs.as_ref()));
+            bencher.iter(|| steps::multiply_tile(out.as_mut(), lhs, rhs.as_ref(), &[]));
         });
         group.bench_function("faer", |bencher| {
             bencher.iter(|| matmul(&mut out, Accum::Replace, lhs, &rhs, one, Par::Seq));
+        });
+    }
+}
+
+/// A pass over tiles that lie in main memory, where fetching the next one meanwhile is what pays.
+fn kept_tiles<T: Element>(criterion: &mut Criterion, name: &str) {
+    const LEN: usize = 192 * 192;
+    let (mut group, one) =
+        (criterion.benchmark_group(format!("kept tiles, {name}")), T::narrow(1.0));
+    let (values, vectors, mut out) =
+        (vec![one; 1000 * LEN], Mat::full(192, 8, one), Mat::zeros(192, 8));
+    for is_own in [true, false] {
+        group.bench_function(if is_own { "kpca" } else { "faer" }, |bencher| {
+            bencher.iter(|| {
+                for pair in values.windows(2 * LEN).step_by(LEN) {
+                    let tile = MatRef::from_column_major_slice(&pair[..LEN], 192, 192);
+                    let (sooner, later) = pair[LEN..].split_at(LEN / 2);
+                    steps::multiply_tile(out.as_mut(), tile.transpose(), vectors.as_ref(), sooner);
+                    if is_own {
+                        steps::multiply_tile(out.as_mut(), tile, vectors.as_ref(), later);
+                    } else {
+                        matmul(&mut out, Accum::Replace, tile, &vectors, one, Par::Seq);
+                    }
+                }
+            });
         });
     }
 }
@@ -97,6 +122,8 @@ fn main() {
     for group in [
         |c: &mut _| products::<f64>(c, "f64"),
         |c: &mut _| products::<f32>(c, "f32"),
+        |c: &mut _| kept_tiles::<f64>(c, "f64"),
+        |c: &mut _| kept_tiles::<f32>(c, "f32"),
         eigensolvers,
         factorisations,
     ] {

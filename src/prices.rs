@@ -10,8 +10,8 @@ use crate::tuning::COPY_FLOPS;
 
 /// One multiply-add through an index, in sparse rows.
 pub const SCATTER: f64 = 30.0;
-/// The dense eigensolver's terms in n³, n², n²·k, n·k and n; fitted from n = 50 to 3,000.
-pub const DENSE: [f64; 5] = [2.5, 1300.0, 1.8, 1200.0, 40_000.0];
+/// The dense eigensolver's terms in n³, n², n²·k, n·k and n; fitted from n = 50 to 1,600.
+pub const DENSE: [f64; 5] = [1.6, 1350.0, 3.0, 900.0, 70_000.0];
 /// One entry of a matrix that the user supplies: both of its copies are read and compared.
 pub const GIVEN_ENTRY: f64 = 4.0 * COPY_FLOPS;
 /// The same from a disk, or from wherever a Dask array's chunks come from.
@@ -28,9 +28,16 @@ pub const FLAT_SPECTRUM_PASSES: f64 = 2.4;
 /// So it must be this much cheaper than a direct method to be chosen.
 pub const FLAT_SPECTRUM_RISK: f64 = 1.3;
 
-/// Reading one float64 value from main memory. Wider vectors add arithmetic faster than bandwidth.
+/// Reading one float64 value from main memory, with AVX-512 and without: wider vectors add
+/// arithmetic faster than bandwidth.
 pub fn read() -> f64 {
-    3.25 * double_lanes().max(4) as f64
+    if double_lanes() == 8 { 44.0 } else { 13.0 }
+}
+
+/// Keeping so many bytes of tiles. Beyond what the allocator has at hand, the system must clear new
+/// pages: some 10 flops a byte, or 35 where a virtual machine's host has to supply them first.
+pub fn keeping(bytes: f64) -> f64 {
+    COPY_FLOPS / 8.0 * bytes + 20.0 * (bytes - 32e6).max(0.0)
 }
 
 /// One value of a scalar map.
@@ -39,8 +46,8 @@ pub fn map(map: Map) -> f64 {
         Map::Identity | Map::HalfSquare { .. } => 4.0,
         Map::Power { degree, .. } if degree.fract() == 0.0 => 18.0,
         Map::Power { .. } => 600.0,
-        Map::Decay { .. } => 40.0,
-        Map::Tanh { .. } | Map::Matern { .. } => 60.0,
+        Map::Decay { .. } => 30.0,
+        Map::Tanh { .. } | Map::Matern { .. } => 50.0,
     }
 }
 
@@ -135,7 +142,7 @@ impl PassCost {
     /// A pass over the lower triangle of order n, of which the share `kept` is stored.
     pub fn tiles(n: usize, entry: f64, kept: f64) -> Self {
         /// So many values stay in the CPU's caches.
-        const CACHED_ENTRIES: f64 = 5e5;
+        const CACHED_ENTRIES: f64 = 1e6;
         let entries = (n as f64).powi(2) / 2.0;
         Self {
             fixed: entries * (4.0 + (1.0 - kept) * entry),
@@ -186,6 +193,7 @@ impl PassCost {
     /// The cheapest block width: wider blocks need fewer passes, but more vectors.
     pub fn block(self, n: usize, k: usize) -> usize {
         let price = |&block: &usize| self.lanczos_with(n, k, block);
+
         // A width of 2 starts again at every pair of equal eigenvalues.
         let widths = [2, 4, 8, 16, 32].into_iter().filter(|&block| block >= k.min(4));
         widths.min_by(|a, b| price(a).total_cmp(&price(b))).unwrap_or(8).min(n)

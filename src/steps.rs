@@ -57,13 +57,14 @@ pub fn matrix_product(order: usize) -> impl FnMut() -> Result<()> {
     move || par_multiply(&context, out.as_mut(), Accum::Replace, 1.0, ones.as_ref(), ones.as_ref())
 }
 
-/// `out = lhs·rhs` by the crate's own product of tiles.
+/// `out = lhs·rhs` by the crate's own product of tiles, which fetches `ahead` meanwhile.
 pub fn multiply_tile<T: crate::Element>(
     out: MatMut<'_, T>,
     lhs: MatRef<'_, T>,
     rhs: MatRef<'_, T>,
+    ahead: &[T],
 ) {
-    linalg::multiply_tile(out, Accum::Replace, lhs, rhs, &[]);
+    linalg::multiply_tile(out, Accum::Replace, lhs, rhs, ahead);
 }
 
 /// The crate's own dense eigensolver, for `count` vectors, on one thread.

@@ -48,13 +48,33 @@ impl Factor {
             is_growing = cholesky.grow(context)?;
         }
         let (rank, remainder) = (cholesky.rank(), cholesky.error(weights));
-        let can_start = job.starts_from_factor() && rank >= job.least_rank();
-        if rank == 0 || remainder.0 > DOUBLE_SHARE * trace && !can_start {
+        let (can_start, may_be_exact) = (
+            job.starts_from_factor() && rank >= job.least_rank(),
+            remainder.0 <= DOUBLE_SHARE * trace,
+        );
+        if rank == 0 || !(may_be_exact || can_start) {
             return Ok(None);
         }
+        let wanted = match job.wanted {
+            Components::Count(count) if may_be_exact => Components::Count(count.min(rank)),
+            _ => Components::Count(rank),
+        };
         let mut columns = cholesky.into_factor();
-        let explicit = Explicit::of_factor(context, &mut columns, rank, weights)?;
+        let explicit = Explicit::of_factor(context, &mut columns, rank, weights, wanted)?;
         Ok(Some(Self { columns, explicit, remainder, trace, offset: packed.kernel.offset() }))
+    }
+
+    fn rank(&self) -> usize {
+        self.explicit.moments.mean.len()
+    }
+
+    /// A preconditioner needs all the axes, where an exact factor needs only the wanted ones.
+    pub fn find_all_axes(&mut self, context: &Context) -> Result<()> {
+        let (rank, Explicit { moments, axes, .. }) = (self.rank(), &mut self.explicit);
+        if axes.values.len() < rank {
+            *axes = moments.axes(context, Components::Count(rank), moments.scale())?;
+        }
+        Ok(())
     }
 
     pub fn values(&self) -> &[f64] {
@@ -63,7 +83,7 @@ impl Factor {
 
     /// About how far its eigenvalues fall below the true ones.
     pub fn shortfall(&self) -> f64 {
-        self.remainder.0 / self.values().len() as f64
+        self.remainder.0 / self.rank() as f64
     }
 
     /// How many of its pairs are wanted; `None` if it has too few.
@@ -92,7 +112,7 @@ impl Factor {
             return Ok(None);
         }
         let (wanted, factor) =
-            (count.map_or(wanted, Components::Count), self.columns.first(values.len()));
+            (count.map_or(wanted, Components::Count), self.columns.first(self.rank()));
         let (mut pairs, mut centring) = self.explicit.solve_factor(context, factor, wanted)?;
         if let Some(operator) = operator.filter(|_| !is_proven)
             && largest_score_error(context, operator, &pairs)? > allowed
@@ -107,7 +127,7 @@ impl Factor {
     /// The start of a Davidson iteration for `count` pairs, with `block` vectors.
     pub fn approximation(&self, count: usize, block: usize) -> Approximation<'_> {
         Approximation {
-            factor: self.columns.first(self.values().len()),
+            factor: self.columns.first(self.rank()),
             axes: self.explicit.axes.vectors.as_ref(),
             values: self.values(),
             block,

@@ -287,6 +287,7 @@ impl<'a> Run<'a> {
         double: &mut Store<'a, f64>,
     ) -> Result<Attempt> {
         let (context, job) = (self.context, self.job);
+        self.factor.iter_mut().try_for_each(|factor| factor.find_all_axes(context))?;
         let Some((factor, count, start)) = self.factor.as_ref().and_then(|factor| {
             let count = factor.count(job.wanted)?;
             let start = job.warm_start(

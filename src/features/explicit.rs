@@ -28,12 +28,13 @@ pub struct Explicit {
 }
 
 impl Explicit {
-    /// Centres and weighs the first `width` columns of `factor`, and finds all their axes.
+    /// Centres and weighs the first `width` columns of `factor`, and finds the wanted axes.
     pub fn of_factor(
         context: &Context,
         factor: &mut Columns,
         width: usize,
         weights: &Weights,
+        wanted: Components,
     ) -> Result<Self> {
         let columns = factor.first_mut(width);
         let flops = 3.0 * COPY_FLOPS * (columns.nrows() * width) as f64;
@@ -52,7 +53,7 @@ impl Explicit {
         })?;
         let moments = Moments { count, weight: weights.total, mean, scatter: sum_in_order(parts) };
         Ok(Self {
-            axes: moments.axes(context, Components::Count(width), moments.scale())?,
+            axes: moments.axes(context, wanted, moments.scale())?,
             moments,
             weights: weights.clone(),
         })

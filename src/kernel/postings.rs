@@ -2,11 +2,14 @@
 
 use std::cmp::Ordering;
 
+use fearless_simd::dispatch;
+
 use crate::data::CsrMatrix;
 use crate::error::Result;
-use crate::linalg::{MatMut, MatRef, ReborrowMut, add_scaled, column, column_mut};
+use crate::linalg::{MatMut, MatRef, ReborrowMut, column, column_mut};
 use crate::memory;
 use crate::real::Real;
+use crate::simd::SIMD;
 use crate::tuning::TILE;
 
 const _: () = assert!(TILE <= 256, "a row of a block must fit in a byte");
@@ -113,15 +116,36 @@ impl<T: Real> Postings<T> {
         mut out: MatMut<'_, T>,
         route: impl Fn(&Entry<T>) -> (usize, usize),
     ) {
+        // Columns are a vector or two long, where a general loop is mostly overhead.
+        let mut row = 0;
+        dispatch!(*SIMD, _simd => while row < out.nrows() {
+            let (source, out) = (source.get(row.., ..), out.rb_mut().get_mut(row.., ..));
+            row += match out.nrows() {
+                16.. => self.scatter_rows::<16>(source, out, &route),
+                8.. => self.scatter_rows::<8>(source, out, &route),
+                4.. => self.scatter_rows::<4>(source, out, &route),
+                2.. => self.scatter_rows::<2>(source, out, &route),
+                _ => self.scatter_rows::<1>(source, out, &route),
+            };
+        });
+    }
+
+    /// The same for the first N rows. Returns N.
+    #[inline(always)]
+    #[allow(clippy::inline_always, reason = "it takes its instruction set from its caller")]
+    fn scatter_rows<const N: usize>(
+        &self,
+        source: MatRef<'_, T>,
+        mut out: MatMut<'_, T>,
+        route: impl Fn(&Entry<T>) -> (usize, usize),
+    ) -> usize {
         for entry in &self.entries {
             let (from, to) = route(entry);
-            // Columns are a few vectors long, where a general loop is mostly overhead.
-            let (from, from_rest) = column(source, from).as_chunks::<8>();
-            let (to, to_rest) = column_mut(out.rb_mut(), to).as_chunks_mut::<8>();
-            for (to, &from) in to.iter_mut().zip(from) {
-                *to = std::array::from_fn(|i| to[i] + entry.value * from[i]);
-            }
-            add_scaled(to_rest, entry.value, from_rest);
+            let from: [T; N] = *column(source, from).first_chunk().expect("there are N rows");
+            let to: &mut [T; N] =
+                column_mut(out.rb_mut(), to).first_chunk_mut().expect("there are N rows");
+            *to = std::array::from_fn(|i| to[i] + entry.value * from[i]);
         }
+        N
     }
 }

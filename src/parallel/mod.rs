@@ -16,6 +16,8 @@ use crate::memory::Watch;
 use crate::tuning::{PARALLEL_FLOPS, TASK_FLOPS};
 use pool::{Pool, Team, lock};
 
+/// Work of a microsecond or two, beside which a look at the clock would show.
+const BRIEF_FLOPS: f64 = 2e5;
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// The time that this process has spent in parallel regions, for finding what is left serial.
@@ -172,13 +174,16 @@ impl Context {
     pub fn for_each<I>(
         &self,
         flops: f64,
-        items: I,
+        mut items: I,
         body: impl Fn(I::Item) -> Result<()> + Sync,
     ) -> Result<()>
     where
         I: ExactSizeIterator + Send,
     {
         let threads = self.threads_for(flops).min(items.len());
+        if threads <= 1 && flops < BRIEF_FLOPS {
+            return items.try_for_each(body);
+        }
         let queue = Mutex::new(items);
         let failure = Mutex::new(None);
         self.share(threads, &|| {

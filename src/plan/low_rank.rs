@@ -4,7 +4,6 @@ use super::job::{EigenSolver, Job, Route, tile_bytes};
 use crate::accuracy::{Precision, SINGLE_SHARE};
 use crate::eigen::Components;
 use crate::prices;
-use crate::tuning::COPY_FLOPS;
 
 /// The share of its rival's price that a factor gets where a warm start is likely to pay.
 /// Times are flat from 0.05 to 0.25.
@@ -65,15 +64,13 @@ impl Job {
             share = share.max(TRIAL_SHARE);
         } else {
             rival = rate(precision) * self.tiles_price(precision, count);
-            let typical = WarmStart {
-                block: count + 4,
-                precision,
-                cache_bytes: self.cache_bytes,
-                passes: 6.0,
-            };
+            let typical = [0.0, self.cache_bytes].map(|cache_bytes| {
+                let start = WarmStart { block: count + 4, precision, cache_bytes, passes: 6.0 };
+                self.davidson_price(&start, count)
+            });
             // On typical spectra, a lower rank than this is too rough to start from.
             if price(25 * count + 64) <= WARM_START_SHARE * rival
-                && self.davidson_price(&typical, count) < 0.7 * rival
+                && typical[0].min(typical[1]) < 0.7 * rival
             {
                 share += WARM_START_SHARE;
             }
@@ -110,19 +107,18 @@ impl Job {
         let digits = if precision == Precision::Single { 5.7 } else { 9.0 };
         let passes = (digits / (1.3 * last / unit).log10() + 0.3).ceil();
         let spare = (self.cache_bytes - 8.0 * self.n as f64 * values.len() as f64).max(0.0);
-        let start = |precision| WarmStart {
-            block,
-            precision,
-            cache_bytes: if passes > 1.0 { spare } else { 0.0 },
-            passes,
-        };
+        let start = |precision, cache_bytes| WarmStart { block, precision, cache_bytes, passes };
         if self.forced.is_some() {
-            return Some(start(precision));
+            return Some(start(precision, spare));
         }
         // Float32 passes must resolve the last component well.
         let can_mix =
             precision == Precision::Double && f64::from(f32::EPSILON) * trace < SINGLE_SHARE * last;
-        let choices = can_mix.then_some(Precision::Mixed).into_iter().chain([precision]).map(start);
+        let choices = can_mix
+            .then_some(Precision::Mixed)
+            .into_iter()
+            .chain([precision])
+            .flat_map(|precision| [start(precision, 0.0), start(precision, spare)]);
         let price = |start: &WarmStart| self.davidson_price(start, count);
         let cheapest = choices.min_by(|a, b| price(a).total_cmp(&price(b)));
         cheapest
@@ -131,9 +127,9 @@ impl Job {
 
     fn davidson_price(&self, start: &WarmStart, count: usize) -> f64 {
         let (precision, fresh) = (start.precision, self.tiles_pass(start.precision, 0.0));
-        let kept = start.cache_bytes.min(tile_bytes(self.n, precision)) / (8.0 * rate(precision));
+        let kept = start.cache_bytes.min(tile_bytes(self.n, precision));
         let later = (start.passes - 1.0) * self.tiles_pass(precision, start.cache_bytes).of(count);
         let refinement = if precision == Precision::Mixed { fresh.of(count) } else { 0.0 };
-        rate(precision) * (fresh.of(start.block) + COPY_FLOPS * kept + later) + refinement
+        rate(precision) * (fresh.of(start.block) + later) + prices::keeping(kept) + refinement
     }
 }

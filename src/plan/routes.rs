@@ -114,8 +114,11 @@ impl Job {
 
     /// Lanczos over tiles, for `count` pairs.
     pub(super) fn tiles_price(&self, precision: Precision, count: usize) -> f64 {
-        let first_pass = (self.n as f64).powi(2) / 2.0 * (self.cost.entry + COPY_FLOPS);
-        first_pass + self.tiles_pass(precision, self.cache_bytes).lanczos(self.n, count)
+        let kept = self.cache_bytes.min(tile_bytes(self.n, precision));
+        let first_pass = (self.n as f64).powi(2) / 2.0 * self.cost.entry;
+        first_pass
+            + prices::keeping(kept)
+            + self.tiles_pass(precision, self.cache_bytes).lanczos(self.n, count)
     }
 
     fn pass(&self, step: Step) -> PassCost {
