@@ -16,7 +16,7 @@ RATE = 0.01
 DRAWS = 10
 METHODS = {
     "KernelPCADetector": KernelPCADetector,
-    'the same, with gamma="median"': lambda: KernelPCADetector(
+    'the same, unscaled and with gamma="median"': lambda: KernelPCADetector(
         KernelPCA(0.99, kernel="rbf", gamma="median")
     ),
     "Mahalanobis": EmpiricalCovariance,

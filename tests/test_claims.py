@@ -60,7 +60,8 @@ def test_every_method_of_a_detector_with_a_pipeline_takes_raw_rows():
 def test_the_detectors_model_has_all_the_rows_but_the_wild_ones():
     rows = gaussian(300, 3)
     rows[7, 0] = 1e4
-    assert_array_equal(KernelPCADetector().fit(rows).estimator_.X_fit_, np.delete(rows, 7, axis=0))
+    scale, model = KernelPCADetector().fit(rows).estimator_
+    assert_array_equal(model.X_fit_, scale.transform(np.delete(rows, 7, axis=0)))
 
 
 @pytest.mark.parametrize("kernel", FURTHER_KERNELS)

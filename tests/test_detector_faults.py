@@ -115,6 +115,6 @@ def test_wide_sparse_rows_stay_sparse():
 
 def test_many_rows_get_a_nystrom_model():
     detector = KernelPCADetector(cv=2).fit(curve(2500, 0))
-    assert isinstance(detector.estimator_, NystromKernelPCA)
+    assert isinstance(detector.estimator_[-1], NystromKernelPCA)
     assert flagged(detector, curve(3000, 1)) < 0.02
     assert flagged(detector, curve(200, 2) + np.array([0, 0.3, 0])) > 0.9

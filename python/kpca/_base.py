@@ -66,11 +66,8 @@ class BaseKernelPCA(ModelEstimator):
         ndarray of shape (n_rows, n_features)
             Under ``set_output``, a frame if X is one.
         """
-        try:
+        with _positions.columns_as(getattr(X, "columns", None)):
             rows = self._apply(_methods.INVERSE_TRANSFORM, X)
-        except ValueError as error:
-            _positions.name_column(error, getattr(X, "columns", None))
-            raise
         return _frames.as_output(self, rows, X)
 
     def denoise(self, X: Any) -> Any:

@@ -14,12 +14,13 @@ from . import _positions
 from ._exact import KernelPCA
 from ._monitoring import tables
 from ._monitoring.contributions import contributions
-from ._monitoring.default import fit_default
+from ._monitoring.default import DefaultPipeline, fit_default
 from ._monitoring.distance import FullDistance, LowRankDistance
 from ._monitoring.folds import enough_rows, folds
 from ._monitoring.limits import check_enough_rows, joint_limits, over_limits
 from ._monitoring.monitor import Monitor
 from ._monitoring.raw import RawColumns
+from ._monitoring.scaling import CommonScale
 from ._monitoring.tables import Floats
 from ._monitoring.wild import wild_rows
 from ._nystrom import NystromKernelPCA
@@ -27,7 +28,7 @@ from ._packing import pack, unpack
 from ._pipelines import last_step
 from ._sklearn import Estimator, HasMethods, Interval
 
-_PARTS = (Monitor, FullDistance, LowRankDistance, RawColumns)
+_PARTS = (Monitor, FullDistance, LowRankDistance, RawColumns, DefaultPipeline, CommonScale)
 
 
 class KernelPCADetector(OutlierMixin, Estimator):
@@ -41,9 +42,9 @@ class KernelPCADetector(OutlierMixin, Estimator):
     Parameters
     ----------
     estimator : KernelPCA, NystromKernelPCA, Pipeline or None, default=None
-        A pipeline must end in one of the two; every method then takes raw rows. None is an rbf
-        model with 4 times the "median" rule's γ that keeps 99% of the variance: exact up to 2,000
-        rows, and Nyström's beyond.
+        A pipeline must end in one of the two; every method then takes raw rows. None puts the
+        columns on a common scale, whatever their units and tails, and fits an rbf model that keeps
+        99% of the variance: exact up to 2,000 rows, and Nyström's beyond.
     false_alarm_rate : float, default=0.01
         The share of normal rows that the two statistics together may flag.
     cv : int, scikit-learn splitter or iterable of splits, default=5
@@ -53,7 +54,8 @@ class KernelPCADetector(OutlierMixin, Estimator):
     Attributes
     ----------
     estimator_ : KernelPCA, NystromKernelPCA or Pipeline
-        Fitted on all the training rows but the wild ones.
+        Fitted on all the training rows but the wild ones. The default is a pipeline of the scale
+        and the model, which also has ``reconstruction_error`` of raw rows.
     limits_ : ndarray of shape (2,)
         The limits on the reconstruction error and on the squared distance.
     offset_ : float
@@ -269,14 +271,7 @@ class KernelPCADetector(OutlierMixin, Estimator):
             raise ValueError("The detector needs k(x, x), which a precomputed kernel lacks.")
 
     def _fit_estimator(self, X: Any) -> Any:
-        if self.estimator is not None:
-            return clone(self.estimator).fit(X)
-        try:
-            return fit_default(X)
-        except ValueError as error:
-            # The γ rule reads the rows before any estimator has seen their names.
-            _positions.name_column(error, getattr(X, "columns", None))
-            raise
+        return fit_default(X) if self.estimator is None else clone(self.estimator).fit(X)
 
 
 def _without(X: Any, is_wild: NDArray[np.bool_]) -> Any:

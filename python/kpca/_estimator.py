@@ -297,11 +297,8 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
 
     def _run(self, job: Callable[[Call], _Result], function: Any, names: Any) -> _Result:
         """Run a job on rows whose columns may have names, for its errors to use."""
-        try:
+        with _positions.columns_as(names):
             return run(self, job, function)
-        except ValueError as error:
-            _positions.name_column(error, names)
-            raise
 
     def _adopt(
         self, model: Model, names: NDArray[Any] | None, function: CallableKernel | None = None

@@ -10,6 +10,8 @@ _CLASS = "kpca class"
 
 def pack(value: Any, classes: tuple[type, ...]) -> Any:
     """Turn an instance of one of these classes, and those that it holds, into dicts."""
+    if type(value) in (list, tuple):
+        return type(value)(pack(item, classes) for item in value)
     if type(value) not in classes:
         return value
     fields = {name: pack(field, classes) for name, field in vars(value).items()}
@@ -18,6 +20,8 @@ def pack(value: Any, classes: tuple[type, ...]) -> Any:
 
 def unpack(value: Any, classes: tuple[type, ...]) -> Any:
     """Undo `pack`. It can make none but these classes."""
+    if type(value) in (list, tuple):
+        return type(value)(unpack(item, classes) for item in value)
     if not (isinstance(value, dict) and _CLASS in value):
         return value
     instance: Any = object.__new__({cls.__name__: cls for cls in classes}[value[_CLASS]])

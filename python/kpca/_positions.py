@@ -5,7 +5,7 @@ The extension counts within the array that it was given, which may be only a par
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 #: How the extension says where a value is.
@@ -14,15 +14,14 @@ _ENTRY = re.compile(r"row (\d+), column (\d+)")
 _ROW = re.compile(r"row (\d+)(?=, column )")
 
 
-def name_column(error: ValueError, names: Any) -> None:
-    """Put the column's name in place of its position in the error's message, if it has one."""
+def columns_as(names: Any) -> AbstractContextManager[None]:
+    """Let an error in this block say the column's name, if it has one, for its position."""
 
     def describe(row: int, column: int) -> str:
         name = list(names)[column] if column < len(names) else None
         return f"row {row}, column {str(name) if isinstance(name, str) else column!r}"
 
-    if names is not None:
-        _reword(error, _ENTRY, describe)
+    return nullcontext() if names is None else entries_as(describe)
 
 
 @contextmanager

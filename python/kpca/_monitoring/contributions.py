@@ -55,6 +55,7 @@ def _shortlist(monitor: Monitor, rows: Any, linear_shares: Floats) -> Indices:
     ranking = np.argsort(-linear_shares, axis=1)
     if rows.shape[1] <= _SHORTLIST:
         return ranking
+    rows = monitor.rescaled(rows)
     try:
         moves = np.abs(dense(rows) - monitor.unnamed_model().denoise(rows))
     except (AttributeError, ComputationError, NotFittedError, ValueError):

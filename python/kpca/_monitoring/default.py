@@ -3,14 +3,19 @@
 import warnings
 from typing import Any
 
+from sklearn.pipeline import Pipeline
+
+from .. import _positions
 from .._exact import KernelPCA
+from .._input import Array
 from .._kernels import median_gamma
 from .._nystrom import NystromKernelPCA
 from .._sklearn import count_rows
+from .scaling import CommonScale
 from .tables import sample
 
-#: γ over the "median" rule's. In benches/detectors.py, 4 catches 4 points more than 1 does. Larger
-#: ones add little, and bring normal rows so near the error's ceiling that the limit loses accuracy.
+#: γ over the "median" rule's. In benches/detectors.py, 4 catches 2 points more than 1 does. Larger
+#: ones bring normal rows so near the error's ceiling that the limit loses accuracy.
 _GAMMA_FACTOR = 4
 #: 0.9 misses some of the inside of a sphere there, and 0.999 gains nothing.
 _VARIANCE_SHARE = 0.99
@@ -20,7 +25,25 @@ _MOST_EXACT_ROWS = 2000
 _LANDMARKS = 1000
 
 
-def fit_default(X: Any) -> KernelPCA | NystromKernelPCA:
+class DefaultPipeline(Pipeline):
+    """An rbf model behind a `CommonScale`. The detector's distance is on the rows before both."""
+
+    def reconstruction_error(self, X: Any) -> Array:
+        """Return the model's reconstruction error of each raw row."""
+        scale, model = self
+        with _positions.columns_as(getattr(X, "columns", None)):
+            errors: Array = model.reconstruction_error(scale.transform(X))
+        return errors
+
+
+def fit_default(X: Any) -> DefaultPipeline:
+    """Fit both steps."""
+    scale = CommonScale().fit(X)
+    with _positions.columns_as(getattr(X, "columns", None)):
+        return DefaultPipeline([("scale", scale), ("model", _fit_model(scale.transform(X)))])
+
+
+def _fit_model(X: Any) -> KernelPCA | NystromKernelPCA:
     """Fit an rbf model: an exact one, or Nyström's for many rows."""
     with warnings.catch_warnings():
         # Advice on γ or landmarks is for those who chose them.

@@ -69,11 +69,14 @@ def _run_length(X: Any, longest: int, monitor: Monitor) -> int:
     ones would hold out whole groups of a sorted table, whose variogram is level from the start.
     """
     starts = spread_out(np.arange(count_rows(X) - longest), _VARIOGRAM_PAIRS)
-    firsts = check_rows(monitor.prepare(take(X, starts))).astype(np.float64)
+
+    def rows_at(lag: int) -> Any:
+        return monitor.rescaled(check_rows(monitor.prepare(take(X, starts + lag))))
+
+    firsts = rows_at(0).astype(np.float64)
 
     def variogram(lag: int) -> float:
-        steps = check_rows(monitor.prepare(take(X, starts + lag))) - firsts
-        return float(np.median(row_norms(steps, squared=True)))
+        return float(np.median(row_norms(rows_at(lag) - firsts, squared=True)))
 
     lag, level = 1, variogram(1)
     while 2 * lag <= longest:

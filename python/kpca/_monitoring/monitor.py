@@ -12,6 +12,7 @@ from .._errors import ComputationError
 from .._input import check_rows
 from .._pipelines import dropped_columns, earlier_steps, last_step
 from .._sklearn import count_rows
+from .default import DefaultPipeline
 from .distance import LowRankDistance, fit_distance, is_wide
 from .raw import RawColumns
 from .tables import Floats, has_columns, sample, widened
@@ -27,7 +28,10 @@ _MOST_ROWS = 50_000
 
 
 class Monitor:
-    """Both statistics are taken on prepared rows: those that reach a pipeline's last step."""
+    """Both statistics are taken on prepared rows: those that reach a pipeline's last step.
+
+    The default estimator counts as a single step, because its ranks would bend linear relations.
+    """
 
     def __init__(self, estimator: Any, X: Any, *, wide: bool | None = None) -> None:
         """Take an estimator that has been fitted to X, and fit the rest."""
@@ -38,7 +42,7 @@ class Monitor:
         self.distance = fit_distance(rows, wide=is_wide(rows) if wide is None else wide)
         self.raw: RawColumns | None = None
         self.keeps_columns = self._keeps_columns()
-        if earlier_steps(estimator) and has_columns(X):
+        if self.steps and has_columns(X):
             self.raw = RawColumns(X, with_choices=not self.keeps_columns)
             if not self.keeps_columns:
                 self.raw.forget(dropped_columns(estimator))
@@ -49,13 +53,26 @@ class Monitor:
         """The Kernel PCA."""
         return last_step(self.estimator)
 
+    @property
+    def is_default(self) -> bool:
+        """Whether the model sees the prepared rows on a common scale."""
+        return isinstance(self.estimator, DefaultPipeline)
+
+    @property
+    def steps(self) -> list[Any]:
+        """The transformers that prepare raw rows."""
+        return [] if self.is_default else earlier_steps(self.estimator)
+
+    def rescaled(self, rows: Any) -> Any:
+        """Return a prepared array as the model sees it."""
+        return self.estimator[0].apply(rows) if self.is_default else rows
+
     def prepare(self, X: Any) -> Any:
         """Pass raw rows through all but the last step."""
-        steps = earlier_steps(self.estimator)
-        if not steps:
+        if not self.steps:
             return X
         X = widened(X)
-        for step in steps:
+        for step in self.steps:
             X = step.transform(X)
         return X
 
@@ -63,7 +80,7 @@ class Monitor:
         """Return the names of the prepared columns, if every step can give them."""
         names = getattr(self.estimator, "feature_names_in_", None)
         try:
-            for step in earlier_steps(self.estimator):
+            for step in self.steps:
                 names = step.get_feature_names_out(names)
         except (AttributeError, ValueError):
             return None
@@ -71,9 +88,9 @@ class Monitor:
 
     def statistics(self, X: Any) -> Floats:
         """Return each raw row's reconstruction error and squared distance."""
-        prepared = self.prepare(X)
+        prepared, model = self.prepare(X), self.estimator if self.is_default else self.model
         try:
-            errors = self.model.reconstruction_error(prepared)
+            errors = model.reconstruction_error(prepared)
         except ComputationError:
             errors = self.errors(check_rows(prepared))
         with np.errstate(over="ignore", invalid="ignore"):
@@ -92,7 +109,7 @@ class Monitor:
         """Return the reconstruction errors of a prepared array, halving it to find any overflow."""
         rows = rows.astype(np.float64, copy=False)
         try:
-            return np.asarray(self.unnamed_model().reconstruction_error(rows))
+            return np.asarray(self.unnamed_model().reconstruction_error(self.rescaled(rows)))
         except ComputationError:
             middle = rows.shape[0] // 2
             if middle == 0:
@@ -120,7 +137,7 @@ class Monitor:
             try:
                 return self._refit_and_score(self.estimator, train, test)
             except ValueError:
-                if not earlier_steps(self.estimator):
+                if not self.steps:
                     raise
                 # An encoder refuses a rare level that its fold lacks, so keep the fitted steps.
                 return self._refit_and_score(self.model, self.prepare(train), self.prepare(test))
@@ -143,7 +160,7 @@ class Monitor:
 
     def _keeps_columns(self) -> bool:
         """Tell whether prepared column j stands for raw column j."""
-        if not earlier_steps(self.estimator):
+        if not self.steps:
             return True
         width = getattr(self.estimator, "n_features_in_", 0)
         names = getattr(self.estimator, "feature_names_in_", [f"x{j}" for j in range(width)])
