@@ -203,7 +203,6 @@ WIDE, ONE_STEP = gaussian(400, 40), {"kernel": "rbf", "max_iter": 1, "random_sta
         ({"kernel": "poly"}, 1e120 * X, ValueError, ComputationError),
         ({"kernel": "poly", "degree": 2.5}, 9 * gaussian(30, 3), ValueError, ComputationError),
         (ONE_STEP | {"eigen_solver": "arpack"}, WIDE, ARPACK_ERROR, ComputationError),
-        (ONE_STEP | {"eigen_solver": "randomized"}, WIDE, None, ComputationError),
         ({"fit_inverse_transform": True}, scipy.sparse.csr_array(X), NotImplementedError, None),
     ],
 )

@@ -202,10 +202,11 @@ def test_a_failed_fit_changes_nothing():
         assert all(vars(model)[name] is value for name, value in before.items())
 
 
-def test_max_iter_is_ignored_where_the_peer_ignores_it():
+@pytest.mark.parametrize(("k", "solver"), [(10, "auto"), (3, "randomized"), (3, "dense")])
+def test_max_iter_is_ignored_where_the_peer_ignores_it(k, solver):
     rows = gaussian(900, 10)
-    ours, peer = (cls(10, kernel="rbf", max_iter=1).fit(rows) for cls in (KernelPCA, Peer))
-    assert_allclose(ours.eigenvalues_, peer.eigenvalues_)
+    ours = KernelPCA(k, kernel="rbf", eigen_solver=solver, max_iter=1).fit(rows)
+    assert_allclose(ours.eigenvalues_, Peer(k, kernel="rbf").fit(rows).eigenvalues_)
 
 
 def test_a_callable_can_use_bitwise_operators_on_bool_rows():

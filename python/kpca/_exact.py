@@ -46,7 +46,8 @@ class KernelPCA(BaseKernelPCA):
     tol : float, default=0
         The relative residual at which iteration stops; 0 for full accuracy.
     max_iter : int or None, default=None
-        A fit that needs more iterations raises `ComputationError`.
+        A fit that needs more iterations raises `ComputationError`. As in scikit-learn,
+        "randomized" ignores it.
     iterated_power : int or "auto", default="auto"
         Accepted for compatibility; it changes nothing.
     remove_zero_eig : bool, default=False
@@ -163,4 +164,6 @@ class KernelPCA(BaseKernelPCA):
         return _pairwise.fitted_centerer(self._get_kernel, self._array(Model.basis))
 
     def _unfitted(self, params: dict[str, Any]) -> Model:
+        if params["eigen_solver"] == "randomized":
+            params = params | {"max_iter": None}
         return Model.exact(params, params, self._route)
