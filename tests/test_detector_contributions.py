@@ -70,3 +70,11 @@ def test_a_frame_gives_a_frame(estimator, library, monkeypatch):
     assert expected.min() >= 0
     with pytest.raises(ValueError, match="feature names should match"):
         detector.predict(live[NAMES[::-1]])
+
+
+@pytest.mark.parametrize("estimator", [None, make_pipeline(PCA(2), rbf())], ids=["bare", "mixed"])
+@pytest.mark.parametrize("container", [np.array, pd.DataFrame, pl.DataFrame])
+def test_no_alarms_have_no_contributions(container, estimator):
+    rows = container(X)
+    shares = KernelPCADetector(estimator).fit(rows).contributions(rows[:0])
+    assert (type(shares), shares.shape) == (type(rows), (0, 4))

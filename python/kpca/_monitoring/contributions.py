@@ -12,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 
 from .._errors import ComputationError
 from .._input import check_rows
+from .._sklearn import count_rows
 from .limits import over_limits
 from .monitor import OVERFLOW, Monitor
 from .raw import RawColumns
@@ -27,6 +28,8 @@ _SHORTLIST, _BLIND_SHORTLIST = 8, 64
 
 def contributions(monitor: Monitor, X: Any, limits: Floats) -> Floats:
     """Return each feature's contribution to each row, in multiples of the limits."""
+    if count_rows(X) == 0:
+        return np.empty((0, len((monitor.raw or monitor.distance).low)))
     statistics = monitor.statistics(X)
     if monitor.raw is not None and not monitor.keeps_columns:
         return _by_substitution(monitor, monitor.raw, X, statistics, limits)
