@@ -9,6 +9,7 @@ from kpca import (
     KernelPCADetector,
     ModelFileError,
     NystromKernelPCA,
+    PCoA,
     _score,
 )
 from oracle import gaussian
@@ -175,3 +176,26 @@ def test_a_job_too_large_for_memory_is_refused(model):
 def test_a_singular_learned_inverse_is_refused():
     with pytest.raises(ComputationError, match="raise alpha"):
         KernelPCA(2, kernel="rbf", fit_inverse_transform=True, alpha=0).fit(gaussian(200, 3))
+
+
+def test_a_bad_landmark_is_not_blamed_on_the_input():
+    with pytest.raises(ValueError, match=r"^landmarks contains NaN .* row 0, column 1"):
+        NystromKernelPCA(landmarks=np.where(np.eye(5, X.shape[1], 1), np.nan, 1)).fit(X)
+
+
+@pytest.mark.parametrize(
+    ("model", "method"),
+    [
+        *((KernelPCA(2, kernel="rbf", gamma=1e6), name) for name in ("fit", "fit_transform")),
+        *((PCoA(20), name) for name in ("fit", "fit_transform")),
+        *(
+            (NystromKernelPCA(gamma=50, n_landmarks=5), name)
+            for name in ("fit", "fit_transform", "partial_fit")
+        ),
+        (KernelPCADetector(KernelPCA(2, kernel="rbf", gamma=1e6)), "fit"),
+    ],
+)
+def test_a_warning_points_at_the_callers_line(model, method):
+    with pytest.warns(UserWarning, match=".") as caught:
+        getattr(model, method)(gaussian(100, 3))
+    assert {warning.filename for warning in caught} == {__file__}

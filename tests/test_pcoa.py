@@ -240,3 +240,12 @@ def test_a_file_keeps_the_coordinates_of_samples_without_weight(tmp_path):
     model = PCoA(3, metric="braycurtis").fit(X, sample_weight=np.arange(len(X)) % 3)
     model.save(tmp_path / "model.bin")
     assert_array_equal(kpca.load(tmp_path / "model.bin").embedding_, model.embedding_)
+
+
+@pytest.mark.parametrize("container", [np.array, scipy.sparse.csr_array])
+@pytest.mark.parametrize("far", [slice(None), slice(30)], ids=["all rows", "half of them"])
+def test_euclidean_distances_keep_their_digits_in_any_rows_far_from_the_origin(far, container):
+    rows = np.random.default_rng(0).normal(size=(60, 4)).clip(0)
+    rows[far, 0] += 1e7
+    found = PCoA(1).fit(container(rows)).dissimilarity_matrix_
+    assert_allclose(found, squareform(pdist(rows)), rtol=1e-9)

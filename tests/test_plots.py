@@ -3,6 +3,8 @@
 import kpca.plot
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from kpca import KernelPCA, KernelPCADetector, NystromKernelPCA, PCoA
 from numpy.testing import assert_allclose, assert_array_equal
@@ -181,3 +183,27 @@ def test_an_ordination_is_drawn_from_condensed_distances():
 def test_a_mistake_is_named(draw, message):
     with pytest.raises(ValueError, match=message):
         draw()
+
+
+def test_labels_with_the_rows_index_in_another_order_are_refused():
+    frame, labels = pd.DataFrame(X), pd.Series(np.arange(250) % 3)
+    for plot in (kpca.plot.projection, kpca.plot.gamma_grid):
+        with pytest.raises(ValueError, match=r"y\.loc\[X\.index\]"):
+            plot(MODEL, frame, labels.sort_values())
+    assert legend_texts(kpca.plot.projection(MODEL, frame[::-1], labels[::-1])) == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda values, order: pd.Series(pd.Categorical(values, order, ordered=True)),
+        pd.Categorical,
+        lambda values, order: pl.Series(values, dtype=pl.Enum(order)),
+    ],
+    ids=["ordered", "unordered", "polars"],
+)
+def test_a_legend_has_the_order_of_the_categories(make):
+    values = np.array(["high", "low", "mid"])[np.arange(250) % 3]
+    ax = kpca.plot.projection(MODEL, X, make(values, ["low", "mid", "unused", "high"]))
+    assert legend_texts(ax) == ["low", "mid", "high"]
+    assert_allclose(ax.collections[0].get_offsets(), MODEL.transform(X[values == "low"])[:, :2])

@@ -74,8 +74,9 @@ class BaseKernelPCA(ModelEstimator):
         """Project rows onto the components and bring them back to input space.
 
         For rbf it always searches for the pre-image, whatever ``fit_inverse_transform`` says.
-        That beats ``inverse_transform(transform(X))``, because it allows for the way that noise
-        shrinks all of a row's kernel values.
+        Unlike ``inverse_transform(transform(X))``, it allows for the way that noise shrinks all of
+        a row's kernel values. So it does better on wide rows that are noisier than the training
+        rows; elsewhere either can win.
 
         Parameters
         ----------

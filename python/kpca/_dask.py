@@ -2,6 +2,7 @@
 
 import copy
 from contextlib import suppress
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -17,6 +18,7 @@ from ._cluster import current_client
 from ._errors import ComputationError
 from ._methods import Method
 from ._runtime import run, run_plainly
+from ._sklearn import gives_pandas
 
 #: Sums merged by one task. Each takes 4·m² bytes.
 _FAN_IN = 4
@@ -71,6 +73,11 @@ def apply(estimator: Any, method: Method, X: Any) -> Any:
     is_single = frozen._model.is_single and rows.dtype.char == "f"
     row_shape = method.row_shape(frozen._model)
     empty = np.empty((0, *row_shape), np.float32 if is_single else np.float64)
+    if row_shape and not isinstance(X, da.Array) and gives_pandas(estimator):
+        # An index that Dask computes apart from the values may have other partitions or order.
+        header = type(X._meta)(empty, X._meta.index)
+        task = partial(_apply_partition, frozen, method.compute, X._meta, rows.dtype, empty)
+        return X.map_partitions(task, meta=header, enforce_metadata=False)
     shape: dict[str, Any] = (
         {"chunks": (rows.chunks[0], row_shape)} if row_shape else {"drop_axis": 1}
     )
@@ -150,6 +157,15 @@ def _compute(task: Any, *, verbose: bool) -> Any:
 
     with TqdmCallback(desc="NystromKernelPCA: chunks"):
         return task.compute()
+
+
+def _apply_partition(
+    estimator: Any, compute: Any, header: Any, dtype: Any, empty: Any, part: Any
+) -> Any:
+    rows = _values(part, header, dtype)
+    with _positions.rows_as(lambda row: part.index[row]):
+        result = estimator._compute(compute, rows) if len(part) else empty
+    return type(part)(result.astype(empty.dtype, copy=False), part.index)
 
 
 def _apply_block(block: Any, estimator: Any, compute: Any, empty: Any, block_id: Any) -> Any:

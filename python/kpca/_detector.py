@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from . import _positions
+from . import _labels, _positions
 from ._exact import KernelPCA
 from ._monitoring import tables
 from ._monitoring.contributions import contributions
@@ -110,6 +110,7 @@ class KernelPCADetector(OutlierMixin, Estimator):
         """
         self._check_params()
         X, rate = tables.as_table(X), self.false_alarm_rate
+        _labels.require_row_order(X, groups, "groups")
         is_wild = wild_rows(X)
         normal = _without(X, is_wild)
         with _positions.rows_as(lambda row: np.flatnonzero(~is_wild)[row]):

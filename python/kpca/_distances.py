@@ -7,14 +7,20 @@ import math
 from typing import Any
 
 
+def has_ids(distances: Any) -> bool:
+    """Tell a ``DistanceMatrix``, without importing scikit-bio."""
+    # A frame has an attribute for each of its columns, and one may be called "ids".
+    return hasattr(distances, "ids") and not hasattr(distances, "columns")
+
+
 def values(distances: Any) -> Any:
     """Return the array inside a ``DistanceMatrix``, which can be condensed."""
-    return distances.data if hasattr(distances, "ids") else distances
+    return distances.data if has_ids(distances) else distances
 
 
 def ids(distances: Any) -> list[str] | None:
     """Return the samples' names in a ``DistanceMatrix``."""
-    return [str(name) for name in distances.ids] if hasattr(distances, "ids") else None
+    return [str(name) for name in distances.ids] if has_ids(distances) else None
 
 
 def count_samples(length: int) -> int:

@@ -4,7 +4,6 @@ import copy
 import json
 import os
 import sys
-import warnings
 from collections.abc import Callable
 from numbers import Integral
 from typing import Any, ClassVar, TypeVar
@@ -14,16 +13,17 @@ from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from . import _input, _kernels, _methods, _placement, _positions
+from . import _frames, _input, _kernels, _labels, _methods, _placement, _positions
 from ._callable import CallableKernel, migrate
 from ._clipping import clipped
 from ._copies import COPIES, copied_out, is_copied_out
+from ._distances import has_ids
 from ._input import Array
 from ._kpca import Model
 from ._metrics import CallableMetric
 from ._overridden import OverriddenKernel
 from ._packing import pack, unpack
-from ._runtime import Call, run
+from ._runtime import Call, run, warn
 from ._sklearn import Estimator, Interval, RealNotInt, count_rows
 
 Self = TypeVar("Self", bound="ModelEstimator")
@@ -53,6 +53,8 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
     }
     _model: Model
     _callable: CallableKernel | None = None
+    #: The labels of a precomputed matrix's samples, unless ``feature_names_in_`` has them.
+    _ids: list[str] | None = None
 
     def fit(self: Self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the components to the rows of X.
@@ -69,7 +71,7 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         -------
         self
         """
-        self._fit(X, sample_weight, with_scores=False)
+        self._fit_labelled(X, sample_weight, with_scores=False)
         return self
 
     def fit_transform(
@@ -91,7 +93,7 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         ndarray of shape (n_samples, n_components)
         """
         if type(self).fit is ModelEstimator.fit and not params:
-            scores: Array = self._fit(X, sample_weight, with_scores=True)
+            scores: Array = self._fit_labelled(X, sample_weight, with_scores=True)
             return scores
         if sample_weight is not None:
             params["sample_weight"] = sample_weight
@@ -109,8 +111,13 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         Returns
         -------
         ndarray of shape (n_rows, n_components)
-            A lazy Dask array if X is a Dask array or frame.
+            A lazy Dask array if X is a Dask array or frame. Under ``set_output("pandas")``, a Dask
+            frame gives a lazy frame.
         """
+        if self._ids:
+            _labels.require_ids(X, self._ids)
+        elif has_ids(X) and hasattr(self, "feature_names_in_"):
+            _labels.require_ids(X, list(self.feature_names_in_))
         return self._apply(_methods.TRANSFORM, X)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -235,19 +242,29 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         params = {
             name: getattr(self, name) for name in sorted(vars(plain)["_parameter_constraints"])
         }
-        return {"params": params, "output": self._output_container()}
+        record = {"params": params, "output": self._output_container()}
+        return record | ({"ids": self._ids} if self._ids else {})
 
     def _restore(self, record: dict[str, Any]) -> None:
         """Take on what `_record` gave."""
         for name in record["params"].keys() & self._parameter_constraints.keys():
             setattr(self, name, record["params"][name])
         self.set_output(transform=record["output"])
+        self._ids = record.get("ids")
 
     def _check_training(self, X: Any) -> tuple[Any, NDArray[Any] | None]:
         return _input.check_training(self, X)
 
     def _count_samples(self, checked: Any) -> int:
         return int(checked.shape[0])
+
+    def _fit_labelled(self, X: Any, sample_weight: Any, *, with_scores: bool) -> Any:
+        """Check the samples' labels, which a fit does not read, and then fit."""
+        _labels.require_row_order(X, sample_weight, "sample_weight")
+        ids = _labels.training_ids(X) if _kernels.has(self._kernel_name(), "is_matrix") else None
+        scores = self._fit(X, sample_weight, with_scores=with_scores)
+        self._ids = None if hasattr(self, "feature_names_in_") else ids
+        return scores
 
     def _fit(self, X: Any, sample_weight: Any, *, with_scores: bool) -> Any:
         params = self._checked_params()
@@ -305,7 +322,7 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
     ) -> None:
         """Swap in a new fit. Warnings come first, because they may be raised as errors."""
         for message in model.warnings():
-            warnings.warn(message, UserWarning, stacklevel=5)
+            warn(message)
         state: dict[str, Any] = {"_model": model, "n_features_in_": model.n_features}
         if function is not None:
             state["_callable"] = function
@@ -334,3 +351,8 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         takes_scores = compute is Model.inverse_transform
         names = None if takes_scores else vars(self).get("feature_names_in_")
         return self._run(lambda call: compute(model, rows, call), self._callable, names)
+
+
+# scikit-learn wraps these two as the class is made, so no decorator could be outside its wrapper.
+for _name in ("transform", "fit_transform"):
+    setattr(ModelEstimator, _name, _frames.keeping_index(getattr(ModelEstimator, _name)))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.metrics import pairwise_distances
+from sklearn.utils.extmath import row_norms
 
 from ._callable import CallableKernel
 from ._input import Array, to_dense
@@ -27,6 +28,8 @@ CALLED = "callable distance"
 _ESTIMATES = {"seuclidean": "V", "mahalanobis": "VI"}
 #: The inverse of a correlation matrix with a larger condition number has under six right digits.
 _WORST_CONDITION = 1e10
+#: A distance below this share of a row's length loses six digits or more in ‖x‖² − 2x·y + ‖y‖².
+_CANCELLED = 1e-3
 
 
 def kernel_name(metric: Any, params: Any) -> str:
@@ -38,6 +41,19 @@ def kernel_name(metric: Any, params: Any) -> str:
 def metric_name(kernel: str) -> str:
     """Undo `kernel_name`, for a built-in metric."""
     return next((metric for metric, name in _BUILT_IN.items() if name == kernel), kernel)
+
+
+def euclidean_matrix(rows: Any) -> Array:
+    """Return the distances between dense or sparse rows, however far they are from the origin."""
+    # Centring leaves few pairs to do again, but would fill sparse rows.
+    centred = rows - rows.mean(axis=0) if isinstance(rows, np.ndarray) else rows
+    matrix: Array = pairwise_distances(centred)
+    for row, length in enumerate(row_norms(centred)):
+        near = row + 1 + np.flatnonzero(matrix[row, row + 1 :] < _CANCELLED * length)
+        if len(near):
+            steps = rows[near] - rows[np.full(len(near), row)]
+            matrix[row, near] = matrix[near, row] = row_norms(steps)
+    return matrix
 
 
 def estimated_params(metric: Any, given: Any, rows: Any, weights: Array | None) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from . import _input, _methods
+from . import _input, _labels, _methods, _positions
 from ._base import BaseKernelPCA
 from ._clipping import clipped
 from ._copies import copied_out
@@ -133,6 +133,7 @@ class NystromKernelPCA(BaseKernelPCA):
         self
         """
         params = self._checked_params()
+        _labels.require_row_order(X, sample_weight, "sample_weight")
         earlier = getattr(self, "_model", None)
         if earlier is None:
             checked, names = _input.check_training(self, X)
@@ -169,8 +170,11 @@ class NystromKernelPCA(BaseKernelPCA):
 
     def _unfitted(self, params: dict[str, Any]) -> Model:
         given = params["landmarks"]
-        landmarks = None if given is None else _input.to_extension(_input.check_rows(given))
-        return Model.nystrom(params, params["n_landmarks"], landmarks)
+        if given is None:
+            return Model.nystrom(params, params["n_landmarks"], None)
+        landmarks = _input.to_extension(_input.check_rows(given))
+        with _positions.input_as("landmarks"), _positions.columns_as(_input.names_of(given)):
+            return Model.nystrom(params, params["n_landmarks"], landmarks)
 
     def _stream_count(self, earlier: Model | None, n_rows: int, weights: Array | None) -> Any:
         """Return ``n_components`` for a stream, whose first batch limits its landmarks for good."""

@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import squareform
-from sklearn.metrics import pairwise_distances
 
 from . import _distances, _input, _kernels, _methods, _metrics, _positions
 from ._copies import copied_out
@@ -29,7 +28,8 @@ class PCoA(ModelEstimator):
     ----------
     n_components : int, float or None, default=2
         The number of axes; or a share between 0 and 1, for the fewest that explain that much; or
-        None for all that have a positive eigenvalue. The last two take O(n³) time.
+        None for all that have a positive eigenvalue. The last two can take O(n³) time, unless the
+        metric is Euclidean and there are fewer columns than rows.
     metric : str or callable, default="euclidean"
         "euclidean", "manhattan" (or "cityblock"), "cosine", "braycurtis" and "jaccard" are built
         in, dense or sparse. Any other metric of ``pairwise_distances`` or SciPy's ``pdist``, or a
@@ -80,8 +80,6 @@ class PCoA(ModelEstimator):
     #: The scores of the fit, and the matrix that it was given.
     _embedding: Array | None = None
     _given: Any = None
-    #: The samples' names, if they came in a ``DistanceMatrix``.
-    _ids: list[str] | None = None
 
     def __init__(
         self,
@@ -119,10 +117,7 @@ class PCoA(ModelEstimator):
         elif _kernels.has(model.kernel, "is_matrix"):
             raise AttributeError("A precomputed matrix is not saved or pickled with its model.")
         elif model.kernel == "linear":
-            rows = self._array(Model.basis)
-            # ‖x‖² − 2x·y + ‖y‖² cancels far from the origin. Centring would fill sparse rows.
-            is_dense = isinstance(rows, np.ndarray)
-            matrix = pairwise_distances(rows - rows.mean(axis=0) if is_dense else rows)
+            matrix = _metrics.euclidean_matrix(self._array(Model.basis))
         else:
             matrix = run(self, model.kernel_matrix, self._callable)
             np.sqrt(np.multiply(matrix, -2, out=matrix), out=matrix)
@@ -154,15 +149,10 @@ class PCoA(ModelEstimator):
         if callable(self.metric) or (function and callable(function.function)):
             raise ValueError("A model file cannot hold a callable metric; use pickle instead.")
         called = function and [function.function, function.params, function.dtype]
-        return super()._record() | {
-            "called": called,
-            "ids": self._ids,
-            "embedding": self._embedding,
-        }
+        return super()._record() | {"called": called, "embedding": self._embedding}
 
     def _restore(self, record: dict[str, Any]) -> None:
         super()._restore(record)
-        self._ids = record["ids"]
         if record["embedding"] is not None:
             self._embedding = np.array(record["embedding"], self.eigenvalues_.dtype)
         if record["called"]:
@@ -189,24 +179,19 @@ class PCoA(ModelEstimator):
 
     def _fit(self, X: Any, sample_weight: Any, *, with_scores: bool) -> Any:
         is_given = self.metric == "precomputed"
-        ids, X = (_distances.ids(X), _distances.values(X)) if is_given else (None, X)
+        X = _distances.values(X) if is_given else X
         # The extension takes a condensed vector as a single row.
         as_pairs = _positions.entries_as(lambda _, at: _distances.describe_entry(at, len(X)))
         with as_pairs if is_given and np.ndim(X) == 1 else nullcontext():
             scores = super()._fit(X, sample_weight, with_scores=True)
         # Only rows of no weight have coordinates that the model lacks.
         self._embedding = None if sample_weight is None else scores.copy()
-        self._given, self._ids = X if is_given else None, ids
+        self._given = X if is_given else None
         return scores
 
     def _apply(self, method: _methods.Method, X: Any) -> Array:
         if not _kernels.has(self._fitted().kernel, "is_matrix"):
             return super()._apply(method, X)
-        fitted = self._ids or list(getattr(self, "feature_names_in_", ()))
-        ids = _distances.ids(X)
-        given = ids or [name for name in getattr(X, "columns", ()) if isinstance(name, str)]
-        if (self._ids or ids) and fitted and given and fitted != given:
-            raise ValueError("The columns' ids must be those of the fit, in the same order.")
         X, n = _distances.values(X), self.n_features_in_
         is_condensed = np.ndim(X) == 1 and len(X) == n * (n - 1) // 2 != n
         return super()._apply(method, squareform(X) if is_condensed else X)

@@ -12,6 +12,8 @@ from typing import Any
 _ENTRY = re.compile(r"row (\d+), column (\d+)")
 #: Its first half, which also matches once the column has its name.
 _ROW = re.compile(r"row (\d+)(?=, column )")
+#: What the extension calls any rows that it is given.
+_INPUT = re.compile("^the input")
 
 
 def columns_as(names: Any) -> AbstractContextManager[None]:
@@ -24,27 +26,27 @@ def columns_as(names: Any) -> AbstractContextManager[None]:
     return nullcontext() if names is None else entries_as(describe)
 
 
-@contextmanager
-def entries_as(describe: Callable[[int, int], str]) -> Iterator[None]:
+def entries_as(describe: Callable[[int, int], str]) -> AbstractContextManager[None]:
     """Let an error in this block say ``describe(row, column)`` for the place of its value."""
-    try:
-        yield
-    except ValueError as error:
-        _reword(error, _ENTRY, describe)
-        raise
+    return _reworded(_ENTRY, describe)
+
+
+def rows_as(own_row: Callable[[int], Any]) -> AbstractContextManager[None]:
+    """Let an error in this block say ``own_row(row)`` for the number of its row."""
+    return _reworded(_ROW, lambda row: f"row {own_row(row)}")
+
+
+def input_as(name: str) -> AbstractContextManager[None]:
+    """Let an error in this block say which parameter holds its value."""
+    return _reworded(_INPUT, lambda: name)
 
 
 @contextmanager
-def rows_as(own_row: Callable[[int], Any]) -> Iterator[None]:
-    """Let an error in this block say ``own_row(row)`` for the number of its row."""
+def _reworded(pattern: re.Pattern[str], describe: Callable[..., str]) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        _reword(error, _ROW, lambda row: f"row {own_row(row)}")
+        text, count = pattern.subn(lambda found: describe(*map(int, found.groups())), str(error), 1)
+        if count:
+            error.args = (text,)
         raise
-
-
-def _reword(error: ValueError, pattern: re.Pattern[str], describe: Callable[..., str]) -> None:
-    message, count = pattern.subn(lambda found: describe(*map(int, found.groups())), str(error), 1)
-    if count:
-        error.args = (message,)

@@ -1,5 +1,7 @@
-"""Threads and progress bars for one call into the extension."""
+"""Threads, progress bars and warnings for one call into the extension."""
 
+import sys
+import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -9,6 +11,8 @@ _Result = TypeVar("_Result")
 #: ``n_jobs``; a function of the stage and of the share of the call that is done; and the kernel,
 #: if that is a Python function.
 Call = tuple[int | None, Callable[[str, float], None] | None, Callable[..., Any] | None]
+#: Frames that are no user's: our own, and the wrapper that ``set_output`` puts around a method.
+_INNER_MODULES = ("kpca.", "sklearn.utils._set_output")
 
 
 def wanted_jobs(n_jobs: int | None, function: Any) -> int | None:
@@ -39,6 +43,14 @@ def run(estimator: Any, job: Callable[[Call], _Result], function: Any) -> _Resul
     finally:
         bar.close()
     return result
+
+
+def warn(message: str) -> None:
+    """Warn in the name of the line that called kpca, however many frames lie between."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_INNER_MODULES):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, UserWarning, stacklevel=level)
 
 
 class _ProgressBar:

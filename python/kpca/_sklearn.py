@@ -18,6 +18,7 @@ __all__ = [
     "RealNotInt",
     "StrOptions",
     "count_rows",
+    "gives_pandas",
     "output_adapter",
     "take_rows",
     "transformed_columns",
@@ -33,6 +34,11 @@ _MOST_CHECKED = 1000
 def output_adapter(estimator: Any) -> Any:
     """Return the maker of the frames that ``set_output`` or ``set_config`` asks for, or None."""
     return _get_container_adapter("transform", estimator)
+
+
+def gives_pandas(estimator: Any) -> bool:
+    """Tell whether those frames are pandas'."""
+    return getattr(output_adapter(estimator), "container_lib", None) == "pandas"
 
 
 def transformed_columns(transformer: Any) -> set[int]:

@@ -6,10 +6,10 @@ either statistic number rate·(m + 1). Statistics that alarm together thus share
 """
 
 import math
-import warnings
 
 import numpy as np
 
+from .._runtime import warn
 from .tables import Floats
 
 #: A lower rate than the default was asked for on purpose, and is not traded for a warning.
@@ -29,11 +29,9 @@ def check_enough_rows(n_rows: int, rate: float) -> None:
     achieved = f"{min(1, _N_STATISTICS / (n_rows + 1)):.1%}"
     if rate < _LOWEST_NEGOTIABLE_RATE:
         raise ValueError(f"{shortage} Give more rows, or ask for a rate above {achieved}.")
-    warnings.warn(
+    warn(
         f"{shortage} Each limit is the largest value seen, which flags up to {achieved} of normal "
-        "rows.",
-        UserWarning,
-        stacklevel=3,
+        "rows."
     )
 
 

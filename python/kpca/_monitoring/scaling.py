@@ -1,9 +1,9 @@
 """A common scale for the columns, so that neither units nor long tails decide a kernel's distances.
 
 Each column goes through an increasing, piecewise linear map: the mean of a value's place in the
-column's range and of its rank. By σ, a long tail would lie far from everything, and its errors would
-set the limit. By range alone, the bulk would shrink to a point; by rank alone, nothing would lie
-outside. Gaps between modes are then widened, and long tails shortened. The map keeps 0 at 0, so
+column's range and of its rank. By σ, a long tail would lie far from everything, and its errors
+would set the limit. By range alone, the bulk would shrink to a point; by rank alone, nothing would
+lie outside. Gaps between modes are then widened, and long tails shortened. The map keeps 0 at 0, so
 that sparse rows stay sparse.
 """
 
@@ -25,8 +25,8 @@ _PIECES = 8
 #: A gap between modes of operation takes this share of the range. Unlike one in a tail, it is also
 #: wider than the span of this many values on either side.
 _NARROWEST_GAP, _SMALLEST_MODE = 0.05, 10
-#: Ranks close a gap, so it is widened again. With 4, the middle of a gap of 12 σ is seen beside five
-#: columns of noise; with 2 it is not.
+#: Ranks close a gap, so it is widened again. With 4, the middle of a gap of 12 σ is seen beside
+#: five columns of noise; with 2 it is not.
 _GAP_WEIGHT = 4
 #: The first or the last piece is a long tail if its range takes more of the scale than a Gaussian's
 #: does. The longer it is, the shorter it is then made, because the fewer rows fill its far end.
@@ -69,7 +69,7 @@ class CommonScale(Estimator):
         scaled = dense(rows[:, self.ranked_]) / self.units_[self.ranked_]
         self.knots_ = [_knots(values) for values in scaled.T]
         self.n_features_in_ = rows.shape[1]
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if names is not None:
             self.feature_names_in_ = names
         return self

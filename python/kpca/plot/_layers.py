@@ -46,8 +46,10 @@ def _colour_scale(ax: Axes) -> Collection | None:
     return next((dots for dots in _groups(ax) if dots.get_array() is not None), None)
 
 
-def add_layer(ax: Axes, points: Any, labels: Any, name: str | None, style: dict[str, Any]) -> None:
-    """Draw points. A class keeps the colour that it has in earlier layers."""
+def add_layer(
+    ax: Axes, points: Any, labels: Any, order: list[Any], name: str | None, style: dict[str, Any]
+) -> None:
+    """Draw points, with the classes in this order. Each keeps its colour from earlier layers."""
     earlier, scale = _groups(ax).values(), _colour_scale(ax)
     layer = 1 + max((group.layer for group in earlier), default=-1)
     size = float(np.clip(8000 / len(points), 2, 20))
@@ -79,7 +81,8 @@ def add_layer(ax: Axes, points: Any, labels: Any, name: str | None, style: dict[
     styles = {group.value: group.style for group in earlier if group.style is not None}
     unseen = [code for code in np.argsort(-counts, kind="stable") if classes[code] not in styles]
     room = _MOST_CLASSES - len(styles)
-    for code, value in enumerate(classes):
+    places = {key: place for place, value in enumerate(order) for key in (value, str(value))}
+    for code, value in sorted(enumerate(classes), key=lambda c: places.get(c[1], len(order))):
         if value in styles:
             index, text = styles[value], None
         elif code in unseen[:room]:

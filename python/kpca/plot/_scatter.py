@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 from .. import _kernels
 from .._estimator import ModelEstimator
 from .._exact import KernelPCA
+from .._labels import require_row_order
 from .._nystrom import NystromKernelPCA
 from .._pipelines import last_step
 from ._figure import axis_name, new_figure
@@ -59,9 +60,9 @@ def projection(
     if len(components) != 2 or not all(0 <= index < count for index in components):
         raise ValueError(f"Cannot plot components {components} of a model with {count}.")
     points = np.asarray(estimator.transform(X))[:, list(components)]
-    labels, is_new = _labels(y, len(points)), ax is None
+    labels, is_new = _labels(X, y, len(points)), ax is None
     ax = ax or new_figure().add_subplot()
-    add_layer(ax, points, labels, label, style)
+    add_layer(ax, points, labels, _categories(y), label, style)
     _name_axes(ax, last_step(estimator), components)
     add_key(ax, may_widen=is_new)
     return ax
@@ -107,14 +108,22 @@ def gamma_grid(
         for index, gamma in enumerate(gammas):
             points = np.asarray(template.set_params(gamma=gamma).fit_transform(X))
             ax = figure.add_subplot(n_rows, n_columns, index + 1)
-            add_layer(ax, points, _labels(y, len(points)), None, {})
+            add_layer(ax, points, _labels(X, y, len(points)), _categories(y), None, {})
             _name_axes(ax, template, (0, 1))
             ax.set_title(f"γ = {template.gamma_:.3g}")
     add_key(figure.axes[n_columns - 1], may_widen=True)
     return figure
 
 
-def _labels(y: Any, n_rows: int) -> Any:
+def _categories(y: Any) -> list[Any]:
+    """Return the classes of a pandas categorical or a polars Enum, in its own order."""
+    dtype = getattr(y, "dtype", None)
+    has_order = type(dtype).__name__ in ("CategoricalDtype", "Enum")
+    return list(y.dtype.categories) if has_order else []
+
+
+def _labels(X: Any, y: Any, n_rows: int) -> Any:
+    require_row_order(X, y, "y")
     labels = None if y is None else np.asarray(y).ravel()
     if labels is not None and len(labels) != n_rows:
         raise ValueError(f"X has {n_rows} rows, but y has {len(labels)} labels.")
