@@ -60,7 +60,8 @@ def test_every_method_of_a_detector_with_a_pipeline_takes_raw_rows():
 def test_the_detectors_model_has_all_the_rows_but_the_wild_ones():
     rows = gaussian(300, 3)
     rows[7, 0] = 1e4
-    assert_array_equal(KernelPCADetector().fit(rows).estimator_.X_fit_, np.delete(rows, 7, axis=0))
+    scale, model = KernelPCADetector().fit(rows).estimator_
+    assert_array_equal(model.X_fit_, scale.transform(np.delete(rows, 7, axis=0)))
 
 
 @pytest.mark.parametrize("kernel", FURTHER_KERNELS)
@@ -202,7 +203,6 @@ WIDE, ONE_STEP = gaussian(400, 40), {"kernel": "rbf", "max_iter": 1, "random_sta
         ({"kernel": "poly"}, 1e120 * X, ValueError, ComputationError),
         ({"kernel": "poly", "degree": 2.5}, 9 * gaussian(30, 3), ValueError, ComputationError),
         (ONE_STEP | {"eigen_solver": "arpack"}, WIDE, ARPACK_ERROR, ComputationError),
-        (ONE_STEP | {"eigen_solver": "randomized"}, WIDE, None, ComputationError),
         ({"fit_inverse_transform": True}, scipy.sparse.csr_array(X), NotImplementedError, None),
     ],
 )

@@ -66,19 +66,17 @@ class BaseKernelPCA(ModelEstimator):
         ndarray of shape (n_rows, n_features)
             Under ``set_output``, a frame if X is one.
         """
-        try:
+        with _positions.columns_as(getattr(X, "columns", None)):
             rows = self._apply(_methods.INVERSE_TRANSFORM, X)
-        except ValueError as error:
-            _positions.name_column(error, getattr(X, "columns", None))
-            raise
         return _frames.as_output(self, rows, X)
 
     def denoise(self, X: Any) -> Any:
         """Project rows onto the components and bring them back to input space.
 
         For rbf it always searches for the pre-image, whatever ``fit_inverse_transform`` says.
-        That beats ``inverse_transform(transform(X))``, because it allows for the way that noise
-        shrinks all of a row's kernel values.
+        Unlike ``inverse_transform(transform(X))``, it allows for the way that noise shrinks all of
+        a row's kernel values. So it does better on wide rows that are noisier than the training
+        rows; elsewhere either can win.
 
         Parameters
         ----------
