@@ -47,6 +47,8 @@ pub fn solve(
     let mut directions = guess.start(context, request.seed)?;
     // The leading basis vectors whose products were remade exactly.
     let (mut refined, mut latest) = (0, None);
+    // Each residual before the last pass.
+    let mut before = guess.values.to_vec();
     for _ in 0..request.max_iterations.map_or(PASSES, |limit| limit.min(PASSES)) {
         match &mut rough {
             _ if directions.ncols() == 0 => subspace.renew_products(context, exact, refined)?,
@@ -62,8 +64,8 @@ pub fn solve(
         let pairs = subspace.combine(context, rotation.subcols(0, count))?;
         let residuals = residuals(&pairs, &values);
         let bounds = request.residual_bounds(&values, count, scale, 1);
-        let open: Vec<usize> =
-            (0..count).filter(|&j| linalg::norm(residuals.col_as_slice(j)) > bounds[j]).collect();
+        let norms: Vec<f64> = (0..count).map(|j| linalg::norm(residuals.col_as_slice(j))).collect();
+        let mut open: Vec<usize> = (0..count).filter(|&j| norms[j] > bounds[j]).collect();
         // A tenth of the noise bounds the norm of the rough operator's error.
         let rough_error = rough.as_ref().map_or(0.0, |rough| rough.scale().noise(values[0]) / 10.0);
         let is_within_bound =
@@ -73,15 +75,26 @@ pub fn solve(
             return Ok(Outcome::Converged(Eigenpairs::new(&values, vectors, Some(products))));
         }
         latest = Some(vectors);
+        // The last rough step needs no pass of its own, since the exact one follows.
+        let is_last_step = |j: usize| norms[j] * (norms[j] / before[j]).min(1.0) <= bounds[j];
+        let refines =
+            open.is_empty() || rough.is_some() && refined == 0 && (0..count).all(is_last_step);
+        before[..count].copy_from_slice(&norms);
+        if refines {
+            open = (0..count).collect();
+        }
         directions = linalg::select_columns(&residuals, &open);
         guess.precondition(
             context,
             &mut directions,
             &open.iter().map(|&j| values[j]).collect::<Vec<_>>(),
         )?;
-        if open.is_empty() || subspace.size() + open.len() > capacity {
+        if refines || subspace.size() + open.len() > capacity {
             subspace.shrink(context, rotation.subcols(0, subspace.size().min(2 * guess.block)))?;
-            refined = if open.is_empty() { count } else { 0 };
+            refined = if refines { count } else { 0 };
+        }
+        if refines {
+            subspace.move_first(context, std::mem::replace(&mut directions, Mat::new()))?;
         }
     }
     Ok(Outcome::Stopped(Stop::OutOfIterations, latest))
@@ -104,7 +117,7 @@ impl Approximation<'_> {
         Ok(vectors)
     }
 
-    /// Davidson's preconditioner θ·(θ − Ã)⁻¹, outside the start block: inside it the inverse
+    /// Davidson's preconditioner (θ − Ã)⁻¹, outside the start block: inside it the inverse
     /// is near singular, and the Ritz step has done its work.
     fn precondition(
         &self,
@@ -113,9 +126,11 @@ impl Approximation<'_> {
         shifts: &[f64],
     ) -> Result<()> {
         let (axes, values) = (self.axes.get(.., self.block..), &self.values[self.block..]);
-        for j in 0..residuals.ncols() {
-            let length = linalg::norm(residuals.col_as_slice(j));
-            linalg::scale(residuals.col_as_slice_mut(j), length.recip());
+        for (j, shift) in shifts.iter().enumerate() {
+            linalg::scale(
+                residuals.col_as_slice_mut(j),
+                shift.abs().max(f64::MIN_POSITIVE).recip(),
+            );
         }
         let overlap = inner_products(context, residuals.as_ref(), self.factor)?;
         let overlap = product(context, overlap.as_ref(), axes)?;

@@ -6,7 +6,8 @@ use super::operator::Operator;
 use super::orthogonal::extend_basis;
 use crate::error::Result;
 use crate::linalg::{
-    self, Columns, Mat, MatRef, add_scaled, inner_products, product, symmetric_eigen,
+    self, Accum, Columns, Mat, MatRef, add_scaled, inner_products, par_multiply, product,
+    symmetric_eigen,
 };
 use crate::parallel::Context;
 
@@ -55,6 +56,16 @@ impl Subspace {
         self.projected.resize_with(end, end, |_, _| 0.0);
         self.projected.get_mut(start.., ..).copy_from(overlap);
         Ok(())
+    }
+
+    /// Adds small steps to the first columns, whose products must then be renewed.
+    pub fn move_first(&mut self, context: &Context, mut steps: Mat<f64>) -> Result<()> {
+        let (count, basis) = (steps.ncols(), self.basis.first(self.size()));
+        let overlap = inner_products(context, steps.as_ref(), basis)?;
+        par_multiply(context, steps.as_mut(), Accum::Add, -1.0, basis, overlap.transpose())?;
+        let mut first = self.basis.first_mut(count);
+        first += steps;
+        extend_basis(context, first, 0, &mut self.rng)
     }
 
     /// Remakes the products of the first `count` columns, with a better operator.

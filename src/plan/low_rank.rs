@@ -6,13 +6,14 @@ use crate::eigen::Components;
 use crate::prices;
 
 /// The share of its rival's price that a factor gets where a warm start is likely to pay.
-/// Times are flat from 0.05 to 0.25.
-const WARM_START_SHARE: f64 = 0.14;
+/// Times are flat from 0.035 to 0.07, and a fifth longer at 0.14.
+const WARM_START_SHARE: f64 = 0.05;
 /// The share that each digit of accuracy, after the first two, earns it in any case.
 const SHARE_PER_DIGIT: f64 = 0.05;
 /// The share of a direct route's price that it gets before it shows any digit.
 const TRIAL_SHARE: f64 = 0.015;
 
+#[derive(Clone, Copy)]
 pub struct WarmStart {
     /// The number of start vectors.
     pub block: usize,
@@ -64,15 +65,18 @@ impl Job {
             share = share.max(TRIAL_SHARE);
         } else {
             rival = rate(precision) * self.tiles_price(precision, count);
-            let typical = [0.0, self.cache_bytes].map(|cache_bytes| {
-                let start = WarmStart { block: count + 4, precision, cache_bytes, passes: 6.0 };
-                self.davidson_price(&start, count)
-            });
+            let typical = WarmStart {
+                block: count + 4,
+                precision,
+                cache_bytes: self.cache_bytes,
+                passes: 6.0,
+            };
             // On typical spectra, a lower rank than this is too rough to start from.
-            if price(25 * count + 64) <= WARM_START_SHARE * rival
-                && typical[0].min(typical[1]) < 0.7 * rival
+            let least = price(25 * count + 64) / rival;
+            if least <= 3.0 * WARM_START_SHARE
+                && self.cheapest(typical, count, true).1 < 0.7 * rival
             {
-                share += WARM_START_SHARE;
+                share += least.max(WARM_START_SHARE);
             }
         }
         // The client grows the factor alone, while the workers wait.
@@ -107,28 +111,38 @@ impl Job {
         let digits = if precision == Precision::Single { 5.7 } else { 9.0 };
         let passes = (digits / (1.3 * last / unit).log10() + 0.3).ceil();
         let spare = (self.cache_bytes - 8.0 * self.n as f64 * values.len() as f64).max(0.0);
-        let start = |precision, cache_bytes| WarmStart { block, precision, cache_bytes, passes };
+        let start = WarmStart { block, precision, cache_bytes: spare, passes };
         if self.forced.is_some() {
-            return Some(start(precision, spare));
+            return Some(start);
         }
         // Float32 passes must resolve the last component well.
-        let can_mix =
-            precision == Precision::Double && f64::from(f32::EPSILON) * trace < SINGLE_SHARE * last;
-        let choices = can_mix
-            .then_some(Precision::Mixed)
-            .into_iter()
-            .chain([precision])
-            .flat_map(|precision| [start(precision, 0.0), start(precision, spare)]);
-        let price = |start: &WarmStart| self.davidson_price(start, count);
-        let cheapest = choices.min_by(|a, b| price(a).total_cmp(&price(b)));
-        cheapest
-            .filter(|start| price(start) <= rate(precision) * self.tiles_price(precision, count))
+        let can_mix = f64::from(f32::EPSILON) * trace < SINGLE_SHARE * last;
+        let (start, price) = self.cheapest(start, count, can_mix);
+        (price <= rate(precision) * self.tiles_price(precision, count)).then_some(start)
+    }
+
+    /// The cheapest of `start`, the same with no tiles kept, and those in mixed precision.
+    fn cheapest(&self, start: WarmStart, count: usize, can_mix: bool) -> (WarmStart, f64) {
+        let is_mixed = can_mix && start.precision == Precision::Double;
+        let precisions =
+            [if is_mixed { Precision::Mixed } else { start.precision }, start.precision];
+        let choices = precisions.into_iter().flat_map(|precision| {
+            [0.0, start.cache_bytes].map(|cache_bytes| WarmStart {
+                precision,
+                cache_bytes,
+                ..start
+            })
+        });
+        let priced = choices.map(|start| (start, self.davidson_price(&start, count)));
+        priced.min_by(|a, b| a.1.total_cmp(&b.1)).expect("there are four")
     }
 
     fn davidson_price(&self, start: &WarmStart, count: usize) -> f64 {
         let (precision, fresh) = (start.precision, self.tiles_pass(start.precision, 0.0));
         let kept = start.cache_bytes.min(tile_bytes(self.n, precision));
-        let later = (start.passes - 1.0) * self.tiles_pass(precision, start.cache_bytes).of(count);
+        let passes = start.passes - f64::from(precision == Precision::Mixed);
+        let later =
+            (passes - 1.0).max(0.0) * self.tiles_pass(precision, start.cache_bytes).of(count);
         let refinement = if precision == Precision::Mixed { fresh.of(count) } else { 0.0 };
         rate(precision) * (fresh.of(start.block) + later) + prices::keeping(kept) + refinement
     }
