@@ -1,4 +1,4 @@
-//! `cargo bench`: the solvers, the kernel tiles, centring and transform.
+//! `cargo bench`: the solvers, the kernel tiles, centring, transform and the other methods.
 
 mod clusters;
 
@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clusters::rows;
 use criterion::{BenchmarkId, Criterion, Throughput};
-use kpca::{EigenSolver, Gamma, KernelPCA, KernelType, NystromKernelPCA, steps};
+use kpca::{EigenSolver, Gamma, KernelPCA, KernelType, Metric, NystromKernelPCA, PCoA, steps};
 
 const RBF: KernelType = KernelType::RBF { gamma: Gamma::Auto };
 
@@ -88,6 +88,56 @@ fn transform(criterion: &mut Criterion) {
     }
 }
 
+/// Each method at n and 10·n rows. An exact fit needs 100 times the work there, and so does any
+/// method that takes as many rows as its model has.
+fn methods(criterion: &mut Criterion) {
+    let (mut group, gamma) = (criterion.benchmark_group("method"), Gamma::Auto);
+    for n in [500, 5000] {
+        let mut time = |name: &str, job: &mut dyn FnMut()| {
+            group.bench_function(BenchmarkId::new(name, n), |bencher| bencher.iter(&mut *job));
+        };
+        let (x, weights) = (rows(n, 30), (0..n).map(|i| (1 + i % 3) as f64).collect::<Vec<_>>());
+        let (counts, bits) = (x.mapv(f64::exp).floor(), rows(n, 512).mapv(|x| u8::from(x > 1.0)));
+        for (name, kernel, x) in [
+            ("laplacian", KernelType::Laplacian { gamma }, &x),
+            ("matern", KernelType::Matern { gamma, nu: 1.5 }, &x),
+            ("chi2", KernelType::ChiSquared { gamma }, &counts),
+            ("minmax", KernelType::MinMax, &counts),
+        ] {
+            let mut model = KernelPCA::new(kernel, 10).unwrap();
+            time(name, &mut || _ = model.fit_transform(x).unwrap());
+        }
+        let mut model = KernelPCA::new(KernelType::Tanimoto, 10).unwrap();
+        time("tanimoto", &mut || _ = model.fit_transform(&bits).unwrap());
+        for metric in [
+            Metric::Euclidean,
+            Metric::Manhattan,
+            Metric::Cosine,
+            Metric::BrayCurtis,
+            Metric::Jaccard,
+        ] {
+            let mut model = PCoA::new(metric, 10).unwrap();
+            model.fit(&counts).unwrap();
+            time(&format!("PCoA {metric:?}"), &mut || _ = model.fit_transform(&counts).unwrap());
+            time(&format!("PCoA {metric:?} transform"), &mut || {
+                _ = model.transform(&counts).unwrap();
+            });
+        }
+        let mut nystrom = NystromKernelPCA::new(RBF, 10).unwrap().with_n_landmarks(100);
+        time("weighted Nystrom", &mut || _ = nystrom.fit_weighted(&x, &weights).unwrap());
+        let mut gappy = x.clone();
+        gappy.column_mut(0).fill(f64::NAN);
+        for (name, kernel) in [("linear", KernelType::Linear), ("rbf", RBF)] {
+            let mut model = KernelPCA::new(kernel, 10).unwrap();
+            model.fit(&x).unwrap();
+            time(&format!("impute {name}"), &mut || _ = model.impute(&gappy).unwrap());
+            time(&format!("weighted {name}"), &mut || {
+                _ = model.fit_weighted(&x, &weights).unwrap();
+            });
+        }
+    }
+}
+
 /// Its throughput is in flops.
 fn matrix_product(criterion: &mut Criterion) {
     let (mut group, mut multiply) =
@@ -99,7 +149,7 @@ fn matrix_product(criterion: &mut Criterion) {
 fn main() {
     let quick = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(200));
     let mut criterion = quick.measurement_time(Duration::from_secs(1)).configure_from_args();
-    for group in [solvers, tiles, centring, transform, matrix_product] {
+    for group in [solvers, tiles, centring, transform, methods, matrix_product] {
         group(&mut criterion);
     }
     criterion.final_summary();

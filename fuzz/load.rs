@@ -6,5 +6,5 @@ mod exercise;
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     _ = kpca::KernelPCA::from_bytes(file);
-    exercise::load_and_use(file.get(exercise::HEADER_LEN..).unwrap_or_default());
+    exercise::load_and_use(file);
 });

@@ -37,6 +37,7 @@ mod plan;
 mod prices;
 mod real;
 mod report;
+mod settings;
 mod simd;
 mod source;
 #[doc(hidden)]

@@ -2,14 +2,15 @@
 
 use std::path::PathBuf;
 
-use kpca::{Error, KernelPCA, NystromKernelPCA};
+use kpca::{Error, KernelPCA, NystromKernelPCA, PCoA};
 use ndarray::{Array2, s};
 
 mod exercise;
 
-fn fixtures() -> Vec<PathBuf> {
+fn fixtures(version: &str) -> Vec<PathBuf> {
     let folder =
-        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1")).unwrap();
+        std::fs::read_dir(format!("{}/tests/fixtures/{version}", env!("CARGO_MANIFEST_DIR")))
+            .unwrap();
     let mut paths: Vec<PathBuf> = folder.map(|entry| entry.unwrap().path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "bin"));
     paths.sort();
@@ -30,17 +31,25 @@ fn small_model() -> (KernelPCA, Array2<f64>) {
 }
 
 #[test]
-fn version_1_files_from_python_give_their_recorded_scores() {
-    for path in fixtures() {
+fn released_files_from_python_give_their_recorded_scores() {
+    for path in ["v1", "v2"].map(fixtures).concat() {
         let (x, name) = (
             read_table(path.with_extension("input.txt")),
             path.file_stem().unwrap().to_string_lossy(),
         );
         let scores = if name.starts_with("nystrom") {
             NystromKernelPCA::load_from_path(&path).unwrap().transform(&x)
+        } else if name.starts_with("pcoa") {
+            PCoA::load_from_path(&path).unwrap().transform(&x)
         } else {
             KernelPCA::load_from_path(&path).unwrap().transform(&x)
         };
+        if name == "pcoa-called" {
+            assert!(
+                matches!(scores, Err(Error::InvalidInput(why)) if why.contains("Python function"))
+            );
+            continue;
+        }
         let gap =
             scores.unwrap() - read_table(path.with_extension("output.txt")).slice(s![.., ..2]);
         let bound = if name.contains("float32") { 1e-4 } else { 1e-9 };
@@ -50,7 +59,7 @@ fn version_1_files_from_python_give_their_recorded_scores() {
 
 #[test]
 fn version_1_serde_output_is_still_read() {
-    for path in fixtures().iter().filter(|path| !path.to_string_lossy().contains("nystrom")) {
+    for path in fixtures("v1").iter().filter(|path| !path.to_string_lossy().contains("nystrom")) {
         // That output is a file's payload, after the estimator's name.
         let file = std::fs::read(path).unwrap();
         let (_, state) = postcard::take_from_bytes::<&str>(&file[exercise::HEADER_LEN..]).unwrap();
@@ -97,13 +106,12 @@ fn any_cut_and_any_changed_byte_is_refused() {
 fn damage_behind_a_valid_checksum_never_panics() {
     let mut rng = fastrand::Rng::with_seed(0);
     let mut loaded = 0;
-    for path in fixtures() {
+    for path in ["v1", "v2"].map(fixtures).concat() {
         let file = std::fs::read(path).unwrap();
         for _ in 0..300 {
-            let mut payload = file[exercise::HEADER_LEN..].to_vec();
-            let at = rng.usize(..payload.len());
-            payload[at] = rng.u8(..);
-            loaded += usize::from(exercise::load_and_use(&payload));
+            let mut damaged = file.clone();
+            damaged[rng.usize(exercise::HEADER_LEN..file.len())] = rng.u8(..);
+            loaded += usize::from(exercise::load_and_use(&damaged));
         }
     }
     assert!(loaded > 100, "the damage must reach the methods");

@@ -232,7 +232,7 @@ RNG = np.random.default_rng(0)
 COUNTS = RNG.poisson(np.geomspace(5, 0.01, 9), (170, 9)).astype(float)
 COUNTS[[3, -1]] = 0
 X, NEW, WEIGHTS = COUNTS[:150], COUNTS[150:], RNG.choice([0, 0.5, 1, 3], 150)
-FIXTURES = sorted((Path(__file__).parent / "fixtures" / "v1").glob("*.bin"))
+FIXTURES = sorted((Path(__file__).parent / "fixtures").glob("v*/*.bin"))
 each_weighting = pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["equal", "weighted"])
 
 
@@ -245,12 +245,12 @@ def saved(tmp_path):
     return save_and_read
 
 
-@pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.stem)
-def test_version_1_files_give_their_recorded_scores(path):
+@pytest.mark.parametrize("path", FIXTURES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_released_files_give_their_recorded_scores(path):
     file = read(path)
     found = scores(file, np.loadtxt(path.with_suffix(".input.txt")))
     expected = np.loadtxt(path.with_suffix(".output.txt"))[:, : len(file.model.eigenvalues)]
-    assert file.version == 1
+    assert f"v{file.version}" == path.parent.name
     assert_allclose(found, expected, atol=1e-4 if file.model.is_single else 1e-9)
 
 

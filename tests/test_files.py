@@ -4,6 +4,7 @@ import errno
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import kpca
@@ -15,7 +16,7 @@ from kpca import KernelPCA, ModelFileError, NystromKernelPCA
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import gaussian
 
-FIXTURES = Path(__file__).parent / "fixtures" / "v1"
+FIXTURES = Path(__file__).parent / "fixtures"
 X = gaussian(60, 4) * (gaussian(60, 4, seed=1) > [-3, 0, 1, 1])
 METHODS = ["transform", "denoise", "reconstruction_error", "hotelling_t2", "feature_sensitivity"]
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX resource limits")
@@ -62,15 +63,19 @@ def test_names_output_and_later_parameters_are_saved(path):
     assert loaded.transform(frame).equals(model.transform(frame))
 
 
-@pytest.mark.parametrize("file", sorted(FIXTURES.glob("*.bin")), ids=lambda file: file.stem)
-def test_version_1_files_give_their_recorded_output(file):
+@pytest.mark.parametrize(
+    "file", sorted(FIXTURES.glob("v*/*.bin")), ids=lambda file: f"{file.parent.name}/{file.stem}"
+)
+def test_released_files_give_their_recorded_output(file):
     model = kpca.load(file)
     rows = np.loadtxt(file.with_suffix(".input.txt"))
     if hasattr(model, "feature_names_in_"):
         rows = pd.DataFrame(rows, columns=["a", "b", "c", "d"])
-    found = [model.transform(rows), model.hotelling_t2(rows)]
-    if model.kernel != "precomputed":
-        found += [model.reconstruction_error(rows), model.denoise(rows)]
+    found = []
+    # A method that stops working leaves too few columns.
+    for method in ("transform", "hotelling_t2", "reconstruction_error", "denoise"):
+        with suppress(AttributeError, ValueError):
+            found.append(getattr(model, method)(rows))
     expected = np.loadtxt(file.with_suffix(".output.txt"))
     assert_allclose(np.column_stack(found), expected, atol=1e-4 if "float32" in file.stem else 1e-9)
 

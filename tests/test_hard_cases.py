@@ -271,7 +271,10 @@ def test_overflow_is_named(kernel, solver):
     X = gaussian(300, 3)
     model = KernelPCA(2, kernel=kernel, eigen_solver=solver).fit(X)
     X[7, 1] = 1e200
-    for call in (model.transform, model.fit):
+    if kernel == "linear":
+        # Its scores need no squares.
+        np.testing.assert_allclose(model.transform(X)[7], 1e200 * model.components_[:, 1])
+    for call in (model.reconstruction_error if kernel == "linear" else model.transform, model.fit):
         with pytest.raises(ComputationError, match="overflow"):
             call(X)
 

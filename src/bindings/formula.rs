@@ -6,7 +6,7 @@ use super::arrays::hand_over;
 use super::call::Call;
 use super::model::Model;
 use crate::kernel::Parameters;
-use crate::linalg::{self, Mat, as_column};
+use crate::linalg::{self, as_column};
 
 /// scores = k(X, B)·coefficients − offsets, with true kernel values.
 ///
@@ -38,11 +38,7 @@ pub fn formula(py: Python<'_>, model: &Model, call: Call) -> PyResult<Formula> {
             |j| offsets[j] + kernel.offset() * as_column(coefficients.col_as_slice(j)).sum();
         let offsets: Vec<f64> = (0..k).map(true_offset).collect();
         if is_linear {
-            let axes: Mat<f64> = model.linear_axes(context)?.transpose().to_owned();
-            coefficients = linalg::zeros(shift.len(), k)?;
-            (0..k).for_each(|j| {
-                kernel.input.add_to_input(axes.col_as_slice(j), coefficients.col_as_slice_mut(j));
-            });
+            coefficients = kernel.input.to_input(&model.linear_axes(context)?)?;
         }
         Ok((linalg::to_array(coefficients.subcols(0, k))?, offsets))
     })?;

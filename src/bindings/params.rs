@@ -3,9 +3,9 @@
 use pyo3::prelude::*;
 
 use crate::error::{Error, Result};
-use crate::estimator::Settings;
 use crate::kernel::{Inverse, Parameters, Spectrum};
 use crate::plan::Step;
+use crate::settings::Settings;
 use crate::{Components, EigenSolver, Exact, Gamma, KernelType, Precision, Route};
 
 const RULES: [(&str, Gamma); 3] =
@@ -80,7 +80,7 @@ enum ComponentsParam {
     Share(f64),
 }
 
-/// The parameters of both estimators, as a dict.
+/// The parameters that the estimators share, as a dict.
 #[derive(FromPyObject, IntoPyObject)]
 #[pyo3(from_item_all)]
 pub struct SharedParams {

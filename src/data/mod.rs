@@ -1,5 +1,6 @@
 //! The rows that users give, and the crate's one type for them.
 
+mod dense;
 mod input;
 mod rows;
 mod sparse;

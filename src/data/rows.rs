@@ -4,27 +4,19 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use fearless_simd::dispatch;
-use ndarray::{Array2, ArrayBase, ArrayView1, ArrayView2, Axis, CowRepr, Ix2, s};
+use ndarray::{ArrayBase, CowRepr, Ix2, s};
 
+use super::dense::{self, Value};
 use super::sparse::CsrMatrix;
 use crate::error::{Error, Result};
-use crate::linalg::{self, Mat, MatMut, MatRef, ReborrowMut};
+use crate::linalg::{self, Mat, MatMut, ReborrowMut};
 use crate::memory::{self, FEWER_ROWS};
 use crate::parallel::Context;
 use crate::real::Real;
 use crate::simd::SIMD;
-use crate::tuning::{COPY_FLOPS, pieces};
 
 /// `CowArray`, spelled out so that it is covariant in `'a`.
 type Dense<'a, T> = ArrayBase<CowRepr<'a, T>, Ix2, T>;
-
-trait Value: bytemuck::Pod + Into<f64> + Send + Sync {
-    fn widened(self) -> f64 {
-        self.into()
-    }
-}
-
-impl<T: bytemuck::Pod + Into<f64> + Send + Sync> Value for T {}
 
 /// At least one row and one column of finite values.
 #[derive(Clone, Debug)]
@@ -61,7 +53,7 @@ impl Rows<'_> {
     /// The same on all the threads.
     pub fn require_finite_on(&self, context: &Context) -> Result<()> {
         let is_finite =
-            by_layout!(self, array => are_finite(context, array.view())?, _csr => false);
+            by_layout!(self, array => dense::are_finite(context, array.view())?, _csr => false);
         if is_finite { Ok(()) } else { self.require_finite() }
     }
 
@@ -78,7 +70,7 @@ impl Rows<'_> {
 
     /// The row and column of the first value that `is_wrong`.
     pub fn find(&self, is_wrong: impl Fn(f64) -> bool) -> Option<(usize, usize)> {
-        by_layout!(self, array => find_dense(array.view(), is_wrong), csr => csr.find(is_wrong))
+        by_layout!(self, array => dense::find(array.view(), is_wrong), csr => csr.find(is_wrong))
     }
 
     pub fn require_entries(&self) -> Result<()> {
@@ -145,7 +137,7 @@ impl Rows<'_> {
     /// Writes all the columns of one row, zeros included.
     #[inline]
     pub fn read_row(&self, row: usize, out: &mut [f64]) {
-        by_layout!(self, array => read_dense(array.row(row), out), csr => {
+        by_layout!(self, array => dense::read(array.row(row), out), csr => {
             out.fill(0.0);
             csr.row(row).for_each(|(column, value)| out[column] = value);
         });
@@ -155,7 +147,7 @@ impl Rows<'_> {
     pub fn read_shifted(&self, range: Range<usize>, shift: &[f64], mut out: MatMut<'_, f64>) {
         dispatch!(*SIMD, _simd => for (slot, row) in range.enumerate() {
             let out = linalg::column_mut(out.rb_mut(), slot);
-            by_layout!(self, array => read_shifted(array.row(row), shift, out), _csr => {
+            by_layout!(self, array => dense::read_shifted(array.row(row), shift, out), _csr => {
                 self.read_row(row, out);
                 linalg::add_scaled(out, -1.0, shift);
             });
@@ -177,7 +169,7 @@ impl Rows<'_> {
     ) -> Mat<f64> {
         by_layout!(self, array => {
             let part = array.slice(s![rows, columns]);
-            column_major(if transposed { part.t() } else { part.view() })
+            dense::column_major(if transposed { part.t() } else { part.view() })
         }, _csr => unreachable!("a kernel matrix is dense"))
     }
 
@@ -217,9 +209,9 @@ impl Rows<'_> {
         let share = rows.len() as f64 / self.len() as f64;
         memory::require(share * self.bytes(), FEWER_ROWS)?;
         Ok(match self {
-            Self::Single(array) => Rows::Single(select_dense(array.view(), rows)?.into()),
-            Self::Double(array) => Rows::Double(select_dense(array.view(), rows)?.into()),
-            Self::Bytes(array) => Rows::Bytes(select_dense(array.view(), rows)?.into()),
+            Self::Single(array) => Rows::Single(dense::select(array.view(), rows)?.into()),
+            Self::Double(array) => Rows::Double(dense::select(array.view(), rows)?.into()),
+            Self::Bytes(array) => Rows::Bytes(dense::select(array.view(), rows)?.into()),
             Self::Sparse(csr) => csr.select(rows)?.into(),
         })
     }
@@ -232,9 +224,9 @@ impl Rows<'_> {
     pub fn copy(&self, context: &Context) -> Result<Rows<'static>> {
         memory::require(self.bytes(), FEWER_ROWS)?;
         Ok(match self {
-            Self::Single(array) => Rows::Single(row_major(context, array.view())?.into()),
-            Self::Double(array) => Rows::Double(row_major(context, array.view())?.into()),
-            Self::Bytes(array) => Rows::Bytes(row_major(context, array.view())?.into()),
+            Self::Single(array) => Rows::Single(dense::row_major(context, array.view())?.into()),
+            Self::Double(array) => Rows::Double(dense::row_major(context, array.view())?.into()),
+            Self::Bytes(array) => Rows::Bytes(dense::row_major(context, array.view())?.into()),
             Self::Sparse(_) => self.to_static()?,
         })
     }
@@ -274,86 +266,4 @@ impl From<CsrMatrix> for Rows<'_> {
 pub fn spread_out(len: usize, count: usize) -> impl ExactSizeIterator<Item = usize> + Clone {
     let count = count.min(len);
     (0..count).map(move |index| index * len / count)
-}
-
-/// False also if the values do not lie in one piece.
-fn are_finite<T: Value>(context: &Context, array: ArrayView2<'_, T>) -> Result<bool> {
-    let parts = array.to_slice_memory_order().unwrap_or_default().chunks(1 << 16);
-    let found = context.map(COPY_FLOPS / 4.0 * array.len() as f64, parts, |part| {
-        Ok(find_dense(ndarray::aview1(part).insert_axis(Axis(0)), |value| !value.is_finite()))
-    })?;
-    Ok(!found.is_empty() && found.iter().all(Option::is_none))
-}
-
-fn find_dense<T: Value>(
-    array: ArrayView2<'_, T>,
-    is_wrong: impl Fn(f64) -> bool,
-) -> Option<(usize, usize)> {
-    // With no early exit, it vectorises.
-    if !dispatch!(*SIMD, _simd => array.fold(false, |any, value| any | is_wrong(value.widened()))) {
-        return None;
-    }
-    array.indexed_iter().find(|(_, value)| is_wrong(value.widened())).map(|(position, _)| position)
-}
-
-#[inline]
-fn read_dense<T: Value>(row: ArrayView1<'_, T>, out: &mut [f64]) {
-    match row.to_slice() {
-        Some(values) => out.iter_mut().zip(values).for_each(|(out, value)| *out = value.widened()),
-        None => out.iter_mut().zip(row).for_each(|(out, value)| *out = value.widened()),
-    }
-}
-
-#[inline(always)]
-#[allow(clippy::inline_always, reason = "it takes its instruction set from its caller")]
-fn read_shifted<T: Value>(row: ArrayView1<'_, T>, shift: &[f64], out: &mut [f64]) {
-    let (out, write) =
-        (out.iter_mut().zip(shift), |((out, shift), value): ((&mut f64, &f64), &T)| {
-            *out = value.widened() - shift
-        });
-    match row.to_slice() {
-        Some(values) => out.zip(values).for_each(write),
-        None => out.zip(row).for_each(write),
-    }
-}
-
-fn column_major<T: Value>(part: ArrayView2<'_, T>) -> Mat<f64> {
-    if part.strides()[0].abs() > part.strides()[1].abs() {
-        return column_major(part.t()).transpose().to_owned();
-    }
-    let mut matrix = Mat::zeros(part.nrows(), part.ncols());
-    (0..part.ncols()).for_each(|j| read_dense(part.column(j), matrix.col_as_slice_mut(j)));
-    matrix
-}
-
-fn row_major<T: Value>(context: &Context, array: ArrayView2<'_, T>) -> Result<Array2<T>> {
-    /// A band of this many bytes stays in the L2 cache while it is transposed.
-    const BAND: usize = 1 << 18;
-    let (n, d) = array.dim();
-    let (mut copy, height) = (memory::array(n, d)?, (BAND / (d * size_of::<T>())).max(32));
-    let columns = array.t().to_slice().map(|values| MatRef::from_column_major_slice(values, n, d));
-    let bands = copy.axis_chunks_iter_mut(Axis(0), height).zip(pieces(n, height));
-    context.for_each(COPY_FLOPS * array.len() as f64, bands, |(mut band, rows)| {
-        match (columns, band.as_slice_mut()) {
-            (Some(columns), Some(band)) => linalg::transpose_into(
-                linalg::matrix_mut(band, d, rows.len()),
-                columns.get(rows, ..),
-                |value| value,
-            ),
-            _ => band.assign(&array.slice(s![rows, ..])),
-        }
-        Ok(())
-    })?;
-    Ok(copy)
-}
-
-fn select_dense<T: Value>(
-    array: ArrayView2<'_, T>,
-    rows: impl ExactSizeIterator<Item = usize>,
-) -> Result<Array2<T>> {
-    let mut copy = memory::array(rows.len(), array.ncols())?;
-    for (mut target, row) in copy.rows_mut().into_iter().zip(rows) {
-        target.assign(&array.row(row));
-    }
-    Ok(copy)
 }

@@ -77,10 +77,10 @@ pub fn solve(
         latest = Some(vectors);
         // The last rough step needs no pass of its own, since the exact one follows.
         let is_last_step = |j: usize| norms[j] * (norms[j] / before[j]).min(1.0) <= bounds[j];
-        let refines =
+        let goes_exact =
             open.is_empty() || rough.is_some() && refined == 0 && (0..count).all(is_last_step);
         before[..count].copy_from_slice(&norms);
-        if refines {
+        if goes_exact {
             open = (0..count).collect();
         }
         directions = linalg::select_columns(&residuals, &open);
@@ -89,11 +89,11 @@ pub fn solve(
             &mut directions,
             &open.iter().map(|&j| values[j]).collect::<Vec<_>>(),
         )?;
-        if refines || subspace.size() + open.len() > capacity {
+        if goes_exact || subspace.size() + open.len() > capacity {
             subspace.shrink(context, rotation.subcols(0, subspace.size().min(2 * guess.block)))?;
-            refined = if refines { count } else { 0 };
+            refined = if goes_exact { count } else { 0 };
         }
-        if refines {
+        if goes_exact {
             subspace.move_first(context, std::mem::replace(&mut directions, Mat::new()))?;
         }
     }

@@ -7,7 +7,7 @@ use crate::accuracy::{
 use crate::data::Weights;
 use crate::eigen::{Components, Eigenpairs};
 use crate::error::{Error, Result};
-use crate::estimator::{Fitted, Settings};
+use crate::estimator::Fitted;
 use crate::gram::Centring;
 use crate::kernel::Spectrum;
 use crate::linalg::{self, Mat};
@@ -15,6 +15,7 @@ use crate::memory;
 use crate::model::{Expansion, Model};
 use crate::parallel::Context;
 use crate::report::{Report, Warning};
+use crate::settings::Settings;
 use crate::source::Source;
 use crate::tuning::COPY_FLOPS;
 

@@ -9,12 +9,13 @@ use super::settings::Exact;
 use super::solve::solve;
 use crate::data::{Rows, Weights};
 use crate::error::{Error, Result};
-use crate::estimator::{Estimator, Fitted, Method, Settings};
+use crate::estimator::{Estimator, Fitted, Method};
 use crate::kernel::KernelType;
 use crate::linalg::Mat;
 use crate::model::{Expansion, LearnedInverse, Model};
 use crate::parallel::Context;
 use crate::plan::EigenSolver;
+use crate::settings::Settings;
 use crate::source::Source;
 
 /// Exact Kernel PCA, at any number of rows. Its methods are those of [`Estimator`].

@@ -5,11 +5,12 @@ use ndarray::Array2;
 use super::settings::Exact;
 use crate::data::{Rows, Weights};
 use crate::error::Result;
-use crate::estimator::{Estimator, Fitted, Method, Settings};
+use crate::estimator::{Estimator, Fitted, Method};
 use crate::kernel::KernelType;
 use crate::model::Model;
 use crate::parallel::Context;
 use crate::report::Warning;
+use crate::settings::Settings;
 
 /// Principal coordinates of a distance between rows. Its methods are those of [`Estimator`].
 ///

@@ -7,12 +7,12 @@ use crate::accuracy::Precision;
 use crate::data::Rows;
 use crate::eigen::Components;
 use crate::error::Result;
-use crate::estimator::Settings;
 use crate::kernel::Spectrum;
 use crate::memory::{Memory, SMALL_JOB};
 use crate::parallel::Context;
 use crate::plan::{EigenSolver, Job, Linear, Route, Step, tile_bytes};
 use crate::prices::{FETCHED_ENTRY, GIVEN_ENTRY, RowCost};
+use crate::settings::Settings;
 use crate::source::Source;
 
 /// The share of memory that kernel values may take by default.

@@ -11,7 +11,6 @@ use crate::accuracy::{Precision, has_clear_sign};
 use crate::data::{Rows, Weights};
 use crate::eigen::{Eigenpairs, Outcome, Request, Stop, davidson, dense, lanczos, power};
 use crate::error::{Error, Result};
-use crate::estimator::Settings;
 use crate::features::Explicit;
 use crate::gram::{self, Centred, Centring, KernelProduct, Precomputed, Square};
 use crate::linalg::Mat;
@@ -19,6 +18,7 @@ use crate::memory;
 use crate::parallel::Context;
 use crate::plan::{Job, Route, Step, tile_bytes};
 use crate::real::Real;
+use crate::settings::Settings;
 use crate::source::Source;
 
 const FEWER_COMPONENTS: &str = "set n_components to a smaller number and eigen_solver to \"auto\", \

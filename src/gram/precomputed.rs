@@ -13,7 +13,7 @@ use super::square::Square;
 use crate::data::{Weights, spread_out};
 use crate::error::{Error, Result};
 use crate::kernel::{KernelType, Scaling};
-use crate::linalg::{self, Mat, MatRef, as_column, centre_columns, symmetric_eigen};
+use crate::linalg::{self, Mat, MatRef, as_column, symmetric_eigen};
 use crate::parallel::Context;
 use crate::prices;
 use crate::real::Real;
@@ -199,10 +199,10 @@ fn refuse_similarities(matrix: Square<'_>, diagonal: &[f64], largest: f64) -> Re
 }
 
 fn double_centred(matrix: &Mat<f64>) -> Mat<f64> {
-    let mut half = matrix.transpose().to_owned();
-    centre_columns(half.as_mut());
+    let (weights, mut half) = (Weights::equal(matrix.nrows()), matrix.transpose().to_owned());
+    weights.centre(half.as_mut());
     let mut whole = half.transpose().to_owned();
-    centre_columns(whole.as_mut());
+    weights.centre(whole.as_mut());
     whole
 }
 

@@ -264,6 +264,14 @@ impl InputTransform {
         }
     }
 
+    /// Each column of `vectors`, which are in these coordinates, in the input's columns.
+    pub fn to_input(&self, vectors: &Mat<f64>) -> Result<Mat<f64>> {
+        let mut out = linalg::zeros(self.n_features, vectors.ncols())?;
+        (0..out.ncols())
+            .for_each(|j| self.add_to_input(vectors.col_as_slice(j), out.col_as_slice_mut(j)));
+        Ok(out)
+    }
+
     /// Writes the input row at these coordinates.
     pub fn write_point(&self, coordinates: &[f64], out: &mut [f64]) {
         out.fill(0.0);

@@ -97,19 +97,6 @@ pub fn is_finite(matrix: MatRef<'_, f64>) -> bool {
     (0..matrix.ncols()).all(|j| all_finite(column(matrix, j)))
 }
 
-/// Subtracts each column's mean, and returns the means.
-pub fn centre_columns(mut matrix: MatMut<'_, f64>) -> Vec<f64> {
-    let n_cols = matrix.ncols();
-    let centre = |j| {
-        let mean = matrix.rb().col(j).sum() / matrix.nrows() as f64;
-        for value in column_mut(matrix.rb_mut(), j) {
-            *value -= mean;
-        }
-        mean
-    };
-    (0..n_cols).map(centre).collect()
-}
-
 pub fn scale(values: &mut [f64], factor: f64) {
     for value in values {
         *value *= factor;

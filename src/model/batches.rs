@@ -48,7 +48,7 @@ pub fn by_blocks<O: Real, M: AsMatRef<T = f64, Rows = usize, Cols = usize>>(
     Ok(out)
 }
 
-/// A row-major array with the entries of `matrix`.
+/// A row-major array with the entries of a column-major `matrix`.
 pub fn narrow_matrix<O: Real>(context: &Context, matrix: MatRef<'_, f64>) -> Result<Array2<O>> {
     by_blocks(context, "scores", matrix.shape(), 0.0, &|rows| Ok(matrix.get(rows, ..)))
 }

@@ -1,6 +1,5 @@
 //! Scores, in the cheapest form that is accurate.
 
-use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -105,32 +104,28 @@ impl Model {
         result
     }
 
-    /// For a linear kernel: the components and then the mean, as rows in the transformed coordinates.
-    pub fn linear_axes(&self, context: &Context) -> Result<Cow<'_, Mat<f64>>> {
-        match &self.projector(context)?.form {
-            Form::Collapsed(_, axes) => Ok(Cow::Borrowed(axes)),
+    /// For a linear kernel: the components and then the mean, as columns in the transformed coordinates.
+    pub fn linear_axes(&self, context: &Context) -> Result<Mat<f64>> {
+        Ok(match &self.projector(context)?.form {
+            Form::Collapsed(_, axes) => axes.transpose().to_owned(),
             Form::Double(packed, weights) => {
-                packed.weighted_sums(context, weights.as_ref()).map(Cow::Owned)
+                packed.weighted_sums(context, weights.as_ref())?.transpose().to_owned()
             }
             Form::Single(..) => unreachable!("this projector is the float64 one"),
-        }
+        })
     }
 
-    /// The same as columns, in the input's own coordinates. `None` unless the model is ordinary PCA.
+    /// The same in the input's own coordinates. `None` unless the model is ordinary PCA.
     pub fn input_axes(&self, context: &Context) -> Result<Option<Mat<f64>>> {
         let Source::Rows(
-            kernel @ PreparedKernel { function: Kernel { inverse: Inverse::Linear, .. }, .. },
+            PreparedKernel { function: Kernel { inverse: Inverse::Linear, .. }, input, .. },
             _,
         ) = &self.source
         else {
             return Ok(None);
         };
-        let (axes, k) = (self.linear_axes(context)?.transpose().to_owned(), self.n_components());
-        let mut columns = linalg::zeros(self.n_features(), k + 1)?;
-        (0..=k).for_each(|c| {
-            kernel.input.add_to_input(axes.col_as_slice(c), columns.col_as_slice_mut(c));
-        });
-        kernel.input.add_to_input(&kernel.input.shift, columns.col_as_slice_mut(k));
+        let mut columns = input.to_input(&self.linear_axes(context)?)?;
+        input.add_to_input(&input.shift, columns.col_as_slice_mut(self.n_components()));
         Ok(Some(columns))
     }
 

@@ -68,15 +68,18 @@ impl Model {
             || Ok(Mat::zeros(d, k)),
             |squares, index| {
                 let batch = batches[index].clone();
-                let sums = match &axes {
-                    Some(axes) => axes.transpose().to_owned(),
-                    None => slope_sums(
+                let own;
+                let sums = if let Some(axes) = &axes {
+                    axes
+                } else {
+                    own = slope_sums(
                         context,
                         &packed,
                         coefficients.subcols(0, k),
                         rows,
                         batch.clone(),
-                    )?,
+                    )?;
+                    &own
                 };
                 for (at, row) in batch.clone().enumerate() {
                     let first = if axes.is_some() { 0 } else { at * k };

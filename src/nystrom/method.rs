@@ -8,12 +8,13 @@ use super::landmarks;
 use super::span::Span;
 use crate::data::{Input, Rows, Weights};
 use crate::error::{Error, Result};
-use crate::estimator::{Estimator, Fitted, Method, Settings};
+use crate::estimator::{Estimator, Fitted, Method};
 use crate::features::{Sums, Whitening};
 use crate::kernel::{KernelType, Spectrum};
 use crate::model::{Expansion, Model};
 use crate::parallel::Context;
 use crate::report::Warning;
+use crate::settings::Settings;
 
 /// Approximate Kernel PCA, in O(n·m²) time and O(m²) memory for m landmarks.
 /// Its methods are those of [`Estimator`].
@@ -129,6 +130,11 @@ impl NystromKernelPCA {
 }
 
 impl Nystrom {
+    /// The landmarks of a fit on so many rows.
+    fn count(&self, n_rows: usize) -> usize {
+        self.landmarks.as_ref().map_or(self.n_landmarks.min(n_rows), |given| given.len())
+    }
+
     /// The rows that landmarks are chosen from.
     pub(crate) fn sample(&self, n_rows: usize, weights: &Weights, seed: u64) -> Vec<usize> {
         landmarks::sample(
@@ -146,10 +152,7 @@ impl Nystrom {
         rows: &Rows<'_>,
         weights: &Weights,
     ) -> Result<Span> {
-        Whitening::require_memory(
-            context,
-            self.landmarks.as_ref().map_or(self.n_landmarks.min(rows.len()), |given| given.len()),
-        )?;
+        Whitening::require_memory(context, self.count(rows.len()))?;
         let sample = rows.select(self.sample(rows.len(), weights, settings.seed).into_iter())?;
         self.span(context, settings, settings.kernel.resolve(context, rows, weights)?, sample)
     }
@@ -164,8 +167,7 @@ impl Nystrom {
     ) -> Result<Span> {
         let is_single = rows.is_single();
         let function = kernel.function().expect("the settings were validated");
-        let count =
-            self.landmarks.as_ref().map_or(self.n_landmarks.min(rows.len()), |given| given.len());
+        let count = self.count(rows.len());
         settings.require_room("n_landmarks", count)?;
         let landmarks = match &self.landmarks {
             Some(given) if given.width() != rows.width() => {

@@ -6,7 +6,7 @@ use crate::accuracy::{Precision, Scale, inverse_root, sign, zero_null_values};
 use crate::data::{Rows, Weights};
 use crate::eigen::Components;
 use crate::error::{Error, Result};
-use crate::estimator::{Fitted, Settings};
+use crate::estimator::Fitted;
 use crate::features::{Sums, Whitening};
 use crate::kernel::{Kernel, Origin, PackedRows, PreparedKernel};
 use crate::linalg::{self, Mat};
@@ -14,6 +14,7 @@ use crate::model::{Expansion, LearnedInverse, Model};
 use crate::parallel::Context;
 use crate::plan::Route;
 use crate::report::{Report, Warning};
+use crate::settings::Settings;
 use crate::source::Source;
 
 /// With more of the variance outside the span, even the first component is mostly lost.
@@ -75,7 +76,6 @@ impl Span {
         let k = settings.components.count_of_all(&axes.values, scale);
         // A scatter has no negative eigenvalues, beyond rounding.
         let mut eigenvalues: Vec<f64> = axes.values.iter().map(|value| value.max(0.0)).collect();
-
         zero_null_values(&mut eigenvalues, scale.null_bound(&axes.values));
         eigenvalues.resize(k, 0.0);
         let warnings = self.warnings(settings, &sums);

@@ -48,13 +48,6 @@ impl<'a> Values<'a> {
         Self::of(array.to_slice().expect("a model's arrays are contiguous"))
     }
 
-    fn read_shaped<T: Real>(
-        &self,
-        shape: impl ShapeBuilder<Dim = ndarray::Ix2>,
-    ) -> Result<Array2<T>> {
-        Array2::from_shape_vec(shape, self.read()?).map_err(|_| damaged("an array lacks its shape"))
-    }
-
     /// The lower triangle of a square matrix, column by column.
     pub fn of_triangle(matrix: &Mat<f64>) -> Self {
         let columns =
@@ -77,6 +70,10 @@ impl<'a> Values<'a> {
     }
 }
 
+fn shaped<T>(shape: impl ShapeBuilder<Dim = ndarray::Ix2>, values: Vec<T>) -> Result<Array2<T>> {
+    Array2::from_shape_vec(shape, values).map_err(|_| damaged("an array lacks its shape"))
+}
+
 /// Column-major, after its shape.
 pub type Matrix<'a> = ((usize, usize), Values<'a>);
 
@@ -85,7 +82,7 @@ pub fn matrix(array: &Array2<f64>) -> Matrix<'_> {
 }
 
 pub fn read_matrix((shape, values): &Matrix<'_>) -> Result<Array2<f64>> {
-    values.read_shaped(shape.f())
+    shaped(shape.f(), values.read()?)
 }
 
 #[derive(Serialize, Deserialize)]
@@ -122,15 +119,12 @@ impl<'a> StoredRows<'a> {
 
     pub fn read(&self) -> Result<Rows<'static>> {
         let rows = match self {
-            Self::Single(shape, values) => Rows::Single(values.read_shaped(*shape)?.into()),
-            Self::Double(shape, values) => Rows::Double(values.read_shaped(*shape)?.into()),
+            Self::Single(shape, values) => Rows::Single(shaped(*shape, values.read()?)?.into()),
+            Self::Double(shape, values) => Rows::Double(shaped(*shape, values.read()?)?.into()),
             Self::Bytes(shape, values) => {
-                let array = ArrayView2::from_shape(*shape, &values.0)
-                    .map_err(|_| damaged("an array lacks its shape"))?;
-                let rows = Rows::Bytes(array.into());
-                rows.require_entries()
-                    .map_err(|_| damaged("the rows are empty"))
-                    .and_then(|()| rows.to_static())?
+                let mut bytes = memory::reserve(values.0.len())?;
+                bytes.extend_from_slice(&values.0);
+                Rows::Bytes(shaped(*shape, bytes)?.into())
             }
             Self::Sparse { single, n_cols, row_starts, columns, values } => {
                 let values: Vec<f64> = values.read()?;

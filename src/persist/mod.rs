@@ -149,7 +149,7 @@ impl<M: Method + Stored> Estimator<M> {
     ///
     /// # Errors
     /// [`Error::Io`], or [`Error::ModelFile`] for a file that is damaged, foreign, of a newer
-    /// format or of the other estimator.
+    /// format or of another estimator.
     pub fn load_from_path(path: impl AsRef<Path>) -> Result<Self> {
         Self::from_bytes(&read(path.as_ref())?)
     }

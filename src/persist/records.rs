@@ -9,13 +9,14 @@ use super::{v1, v2};
 use crate::data::{Rows, Weights};
 use crate::eigen::Components;
 use crate::error::{Error, Result};
-use crate::estimator::{Method, Settings, State};
+use crate::estimator::{Method, State};
 use crate::exact::{Exact, Ordination};
 use crate::features::{Moments, Sums, Whitening};
 use crate::kernel::{Gamma, InputTransform, KernelType, Parameters, PreparedKernel};
 use crate::model::{Expansion, LearnedInverse, Model};
 use crate::nystrom::Nystrom;
 use crate::plan::EigenSolver;
+use crate::settings::Settings;
 use crate::source::Source;
 
 /// A type that can be saved. It cannot be named outside the crate.

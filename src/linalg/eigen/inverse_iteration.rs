@@ -139,8 +139,8 @@ impl<S: Simd> Factors<S> {
             pivot += (shift.abs() * f64::EPSILON + TINY).copysign(pivot);
             let inverse = (zero + 1.0) / pivot;
             self.pivots[i + B] = pivot;
-            for d in 0..B {
-                self.lower[i + B][d] = column[d] * inverse;
+            for (slot, entry) in self.lower[i + B].iter_mut().zip(column) {
+                *slot = entry * inverse;
             }
         }
     }
