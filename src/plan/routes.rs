@@ -61,7 +61,7 @@ impl Job {
     /// The cheapest route that needs no iteration over the rows, and its price.
     pub(super) fn direct(&self) -> (Route, f64) {
         let (n, count) = (self.n as f64, self.count());
-        let mut dense = n * n * (self.cost.entry / 2.0 + 2.0 * COPY_FLOPS);
+        let mut dense = self.entries_price() + n * n * 2.0 * COPY_FLOPS;
         dense += prices::dense_eigen(self.n, count);
         if self.bytes(Step { route: Route::Dense, precision: Precision::Double }) > self.total_bytes
         {
@@ -87,10 +87,29 @@ impl Job {
         let tiles = self.tiles_price(precision, self.count());
         let rows =
             self.rows_pass().map_or(f64::INFINITY, |pass| pass.lanczos(self.n, self.count()));
-        let is_outdone = FLAT_SPECTRUM_RISK * tiles.min(rows) > self.direct().1;
+        // The first pass is at no risk from a flat spectrum.
+        let at_risk = |price: f64, certain: f64| certain + FLAT_SPECTRUM_RISK * (price - certain);
+        let is_outdone =
+            at_risk(tiles, self.entries_price()).min(at_risk(rows, 0.0)) > self.direct().1;
         // Nearly all the price of passes over rows grows with their number; that of tiles does not.
         let route = if FLAT_SPECTRUM_PASSES * rows < tiles { on_rows } else { on_tiles };
         (self.solver != EigenSolver::Auto || !is_outdone).then_some(route)
+    }
+
+    /// Making each entry of the lower triangle once.
+    fn entries_price(&self) -> f64 {
+        (self.n as f64).powi(2) / 2.0 * self.cost.entry
+    }
+
+    /// The direct route's price after this step, whose kept tiles the dense route takes over.
+    fn rival(&self, step: Step) -> f64 {
+        let (route, price) = self.direct();
+        let is_heir = route == Route::Dense
+            && !step.route.is_on_rows()
+            && step.precision == Precision::Double
+            && self.workers.is_none();
+        let kept = (self.cache_bytes / tile_bytes(self.n, step.precision)).min(1.0);
+        if is_heir { price - kept * self.entries_price() } else { price }
     }
 
     fn rows_pass(&self) -> Option<PassCost> {
@@ -115,8 +134,7 @@ impl Job {
     /// Lanczos over tiles, for `count` pairs.
     pub(super) fn tiles_price(&self, precision: Precision, count: usize) -> f64 {
         let kept = self.cache_bytes.min(tile_bytes(self.n, precision));
-        let first_pass = (self.n as f64).powi(2) / 2.0 * self.cost.entry;
-        first_pass
+        self.entries_price()
             + prices::keeping(kept)
             + self.tiles_pass(precision, self.cache_bytes).lanczos(self.n, count)
     }
@@ -133,7 +151,7 @@ impl Job {
             return count;
         }
         let (pass, n) = (self.pass(step), self.n);
-        let limit = if self.solver == EigenSolver::Auto { self.direct().1 } else { f64::INFINITY };
+        let limit = if self.solver == EigenSolver::Auto { self.rival(step) } else { f64::INFINITY };
         let mut counts =
             std::iter::successors(Some(n), |&count| (count > 1).then_some(4 * count / 5));
         let is_affordable = |&count: &usize| {
@@ -144,7 +162,7 @@ impl Job {
     }
 
     pub fn pace(&self, step: Step) -> PricedPace {
-        let rival = if self.may_retreat() { self.direct().1 } else { f64::INFINITY };
+        let rival = if self.may_retreat() { self.rival(step) } else { f64::INFINITY };
         let room = (self.free_bytes / 3.0 / self.basis_bytes(1)) as usize;
         PricedPace::new(self.n, self.wanted, self.max_pairs(step), self.pass(step), rival, room)
     }

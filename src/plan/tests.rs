@@ -43,6 +43,14 @@ fn small_jobs_and_many_components_are_dense() {
 }
 
 #[test]
+fn dear_entries_are_no_reason_for_the_dense_route() {
+    let cost = row_cost(None, None, Map::Identity, 30, (0.0, 0.0));
+    let called = Job { cost, can_factor: false, ..rbf(5000, 30, 10) };
+    assert_eq!(routes(called), [Route::Lanczos, Route::Dense]);
+    assert!(routes(rbf(3000, 50_000, 10)).contains(&Route::Lanczos));
+}
+
+#[test]
 fn a_large_semidefinite_job_tries_a_factor_and_ends_with_a_direct_route() {
     assert_eq!(
         routes(rbf(20_000, 16, 5)),
