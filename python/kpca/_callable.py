@@ -5,9 +5,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.utils import gen_batches
 
 from . import _input, _kpca
 from ._input import Array
+
+#: A call costs as much as dozens of values, so the diagonal is read from blocks of so many rows.
+_DIAGONAL_ROWS = 16
 
 
 class CallableKernel:
@@ -33,7 +37,8 @@ class CallableKernel:
         """Return the values between two blocks, column by column; or each row's with itself."""
         X = self._as_given(rows)
         if columns is None:
-            values = [self._matrix(X[i : i + 1], None).item() for i in range(X.shape[0])]
+            blocks = gen_batches(X.shape[0], _DIAGONAL_ROWS)
+            values = np.concatenate([self._matrix(X[block], None).diagonal() for block in blocks])
         else:
             values = self._matrix(X, None if columns is rows else self._as_given(columns))
         return np.ravel(np.asarray(values, dtype=np.float64), order="F")

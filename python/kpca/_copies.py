@@ -1,6 +1,7 @@
 """Fitted attributes that are made from the Rust model when they are first read."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
 _Value = TypeVar("_Value")
@@ -30,7 +31,8 @@ class copied_out(Generic[_Value]):
         return value
 
 
-def is_copied_out(cls: type, name: str) -> bool:
-    """Tell whether this entry of an estimator's ``__dict__`` is a copy, or stands in for one."""
-    is_fitted_name = name.endswith("_") or name.startswith("_")
-    return name == COPIES or (is_fitted_name and isinstance(getattr(cls, name, None), copied_out))
+@lru_cache
+def copied_names(cls: type) -> frozenset[str]:
+    """Return the entries of an estimator's ``__dict__`` that are copies, or stand in for one."""
+    names = (name for name in dir(cls) if isinstance(getattr(cls, name, None), copied_out))
+    return frozenset((COPIES, *names))

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from . import _frames, _input, _kernels, _labels, _methods, _placement, _positions
 from ._callable import CallableKernel, migrate
 from ._clipping import clipped
-from ._copies import COPIES, copied_out, is_copied_out
+from ._copies import COPIES, copied_names, copied_out
 from ._distances import has_ids
 from ._input import Array
 from ._kpca import Model
@@ -328,12 +328,9 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
             state["_callable"] = function
         if names is not None:
             state["feature_names_in_"] = names
-        outdated = ("feature_names_in_", "_callable")
-        kept = {
-            name: value
-            for name, value in vars(self).items()
-            if name not in outdated and not is_copied_out(type(self), name)
-        }
+        kept = dict(vars(self))
+        for name in kept.keys() & {"feature_names_in_", "_callable", *copied_names(type(self))}:
+            del kept[name]
         self.__dict__ = kept | state
 
     def _apply(self, method: _methods.Method, X: Any) -> Array:
