@@ -328,8 +328,9 @@ class ModelEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
             state["_callable"] = function
         if names is not None:
             state["feature_names_in_"] = names
+        cls: type = type(self)
         kept = dict(vars(self))
-        for name in kept.keys() & {"feature_names_in_", "_callable", *copied_names(type(self))}:
+        for name in kept.keys() & {"feature_names_in_", "_callable", *copied_names(cls)}:
             del kept[name]
         self.__dict__ = kept | state
 
