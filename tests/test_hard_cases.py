@@ -24,6 +24,37 @@ def test_an_offset_changes_nothing(kernel, dtype, offset, solver):
     fit_and_check(X, 3, kernel, solver, Oracle(X.astype("f8") - offset, kernel))
 
 
+@each_solver
+@pytest.mark.parametrize("layout", [np.ascontiguousarray, np.asfortranarray])
+@pytest.mark.parametrize(("dtype", "offset"), [("f8", 1e6), ("f4", 1e3)])
+def test_few_wide_rows_are_right_across_bands_and_tiles(dtype, offset, layout, solver):
+    X = layout((gaussian(210, 1100) * 0.7 ** np.arange(1100).clip(max=9) + offset).astype(dtype))
+    fit_and_check(X, 3, "linear", solver, Oracle(X.astype("f8") - offset, "linear"))
+
+
+def test_wide_rows_that_overflow_float32_are_summed_in_float64():
+    X = gaussian(20, 1100) * 0.7 ** np.arange(1100).clip(max=9)
+    fit_and_check((1e17 * X).astype("f4"), 3, "linear", "lanczos")
+    with pytest.raises(ComputationError, match="overflow"):
+        KernelPCA(3).fit(1e160 * X)
+
+
+ANGLES = np.arange(400) * np.pi / 200
+
+
+@pytest.mark.parametrize(
+    ("X", "gamma"),
+    [
+        (gaussian(400, 10) * np.where(np.arange(400) < 20, 30, 1)[:, None], 0.1),
+        (np.column_stack([np.cos(ANGLES), np.sin(ANGLES)]), 300),
+        (gaussian(400, 10), 2),
+    ],
+    ids=["twenty outliers", "pairs", "nearly the identity"],
+)
+def test_all_components_are_right_where_eigenvalues_repeat(X, gamma):
+    assert fit_and_check(X, None, "rbf", "dense", route=("dense", "float64"), gamma=gamma)
+
+
 def with_sentinels():
     X = gaussian(400, 4).astype("f4")
     X[::10, 0] = -9999

@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::linalg::{self, Mat, MatRef};
 use crate::memory;
 use crate::parallel::Context;
+use crate::real::Real;
 use crate::simd::SIMD;
 use crate::tuning::{COPY_FLOPS, pieces};
 
@@ -48,10 +49,10 @@ pub fn read<T: Value>(row: ArrayView1<'_, T>, out: &mut [f64]) {
 
 #[inline(always)]
 #[allow(clippy::inline_always, reason = "it takes its instruction set from its caller")]
-pub fn read_shifted<T: Value>(row: ArrayView1<'_, T>, shift: &[f64], out: &mut [f64]) {
+pub fn read_shifted<T: Value, O: Real>(row: ArrayView1<'_, T>, shift: &[f64], out: &mut [O]) {
     let (out, write) =
-        (out.iter_mut().zip(shift), |((out, shift), value): ((&mut f64, &f64), &T)| {
-            *out = value.widened() - shift;
+        (out.iter_mut().zip(shift), |((out, shift), value): ((&mut O, &f64), &T)| {
+            *out = O::narrow(value.widened() - shift);
         });
     match row.to_slice() {
         Some(values) => out.zip(values).for_each(write),

@@ -143,15 +143,20 @@ impl Rows<'_> {
         });
     }
 
-    /// Writes each of these rows, less `shift`, into a column of `out`.
-    pub fn read_shifted(&self, range: Range<usize>, shift: &[f64], mut out: MatMut<'_, f64>) {
-        dispatch!(*SIMD, _simd => for (slot, row) in range.enumerate() {
-            let out = linalg::column_mut(out.rb_mut(), slot);
-            by_layout!(self, array => dense::read_shifted(array.row(row), shift, out), _csr => {
-                self.read_row(row, out);
-                linalg::add_scaled(out, -1.0, shift);
+    /// Writes each of these dense rows from its column `first` on, less `shift`, into a column of `out`.
+    pub fn read_shifted<T: Real>(
+        &self,
+        range: Range<usize>,
+        first: usize,
+        shift: &[f64],
+        mut out: MatMut<'_, T>,
+    ) {
+        by_layout!(self, array => {
+            let part = array.slice(s![range, first..]);
+            dispatch!(*SIMD, _simd => for (slot, row) in part.rows().into_iter().enumerate() {
+                dense::read_shifted(row, shift, linalg::column_mut(out.rb_mut(), slot));
             });
-        });
+        }, _csr => unreachable!("the rows are dense"));
     }
 
     pub fn entry(&self, row: usize, column: usize) -> f64 {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::cluster::{Cluster, Remote};
 use crate::error::Result;
-use crate::gram::{KernelProduct, Precomputed, TileSource, Tiled};
+use crate::gram::{KernelProduct, Precomputed, TileSource, Tiled, Wide};
 use crate::kernel::PackedRows;
 use crate::parallel::Context;
 use crate::real::Real;
@@ -71,10 +71,8 @@ impl<'a, T: Real> Store<'a, T> {
     /// An operator with the tiles that are kept already, or else with up to `room` bytes of them.
     pub fn tiled(&mut self, room: impl FnOnce() -> f64) -> Result<Option<Arc<Tiled<'a, T>>>> {
         if self.tiled.is_none() {
-            let source: Arc<dyn TileSource<T> + 'a> = match (self.packed()?, &self.matrix) {
-                (Some(packed), _) => packed,
-                (None, Some(matrix)) => Arc::<Precomputed<'a>>::clone(matrix),
-                (None, None) => return Ok(None),
+            let Some(source) = self.tile_source()? else {
+                return Ok(None);
             };
             let room = room();
             let tiled = Arc::new(Tiled::new(self.context, source, room, (0, 1))?);
@@ -85,5 +83,16 @@ impl<'a, T: Real> Store<'a, T> {
             self.tiled = Some(tiled);
         }
         Ok(self.tiled.clone())
+    }
+
+    /// `None` if T is too rough for the rows.
+    fn tile_source(&mut self) -> Result<Option<Arc<dyn TileSource<T> + 'a>>> {
+        Ok(match (self.source, &self.matrix) {
+            (_, Some(matrix)) => Some(Arc::<Precomputed<'a>>::clone(matrix)),
+            (Source::Rows(kernel, rows), _) if Wide::suits(kernel, rows) => {
+                Wide::new::<T>(self.context, kernel, rows)?.map(|wide| Arc::new(wide) as _)
+            }
+            _ => self.packed()?.map(|packed| packed as _),
+        })
     }
 }

@@ -6,6 +6,7 @@ mod product;
 mod square;
 mod tiled;
 mod triangle;
+mod wide;
 
 pub use centring::{Centred, Centring};
 pub use precomputed::Precomputed;
@@ -13,3 +14,4 @@ pub use product::{KernelProduct, TileSource};
 pub use square::Square;
 pub use tiled::Tiled;
 pub use triangle::lower_triangle;
+pub use wide::Wide;

@@ -104,8 +104,8 @@ impl InputTransform {
             dense: linalg::zeros(self.dense_width(), range.len())?,
             sparse: self.room_for_sparse_part(rows, range.clone())?,
         };
-        if self.scaling == Scaling::AsGiven && !self.has_sparse_part() {
-            rows.read_shifted(range, &self.shift, batch.dense.as_mut());
+        if self.scaling == Scaling::AsGiven && !self.has_sparse_part() && !rows.is_sparse() {
+            rows.read_shifted(range, 0, &self.shift, batch.dense.as_mut());
             return Ok(batch);
         }
         let mut entries = Vec::new();

@@ -127,6 +127,12 @@ impl PreparedKernel {
         Self { layout: self.layout.as_ref().map(plain), ..self.with_true_values() }
     }
 
+    /// Whether k is the dot product of the shifted rows, with no integer codes to make it faster.
+    pub fn is_plain_dot(&self) -> bool {
+        let has_codes = self.layout.as_ref().is_some_and(|layout| layout.grid.is_some());
+        self.function.is_linear() && self.function.scaling == Scaling::AsGiven && !has_codes
+    }
+
     /// What tiles lack of the true values.
     pub fn offset(&self) -> f64 {
         if self.has_offset { self.function.of_itself(0.0) } else { 0.0 }

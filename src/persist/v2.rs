@@ -1,4 +1,4 @@
-//! Format version 2, and the migration to it. It keeps the records of version 1 that still serve.
+//! Format version 2, which is frozen, and the migration to it. It keeps the records of version 1 that still serve.
 
 use serde::{Deserialize, Serialize};
 
