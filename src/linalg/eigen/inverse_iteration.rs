@@ -194,9 +194,9 @@ fn residual<S: Simd, V: SimdFloat<S, Element = f64>>(
 }
 
 /// The first vector whose overlap with the jth, at most their residuals over their gap, may be
-/// too large.
-fn first_neighbour(values: &[f64], residuals: &[f64], j: usize) -> usize {
-    let is_close = |&i: &usize| residuals[i] + residuals[j] > OVERLAP * (values[i] - values[j]);
+/// above `overlap`.
+fn first_neighbour(values: &[f64], residuals: &[f64], j: usize, overlap: f64) -> usize {
+    let is_close = |&i: &usize| residuals[i] + residuals[j] > overlap * (values[i] - values[j]);
     (0..j).find(is_close).unwrap_or(j)
 }
 
@@ -210,14 +210,14 @@ fn separate(
     mut residuals: Vec<f64>,
     radius: f64,
 ) -> Result<bool> {
-    /// Less than this leaves lengths and residuals as they were.
-    const SLIGHT: f64 = 1e-8;
+    /// Taking out less than this magnifies no errors, so one round is enough.
+    const SLIGHT: f64 = 0.03;
     /// Twice is enough for Gram-Schmidt, before and after one more iteration.
     const MOST_ROUNDS: usize = 4;
     let (n, bound) = (vectors.nrows(), residual_bound(vectors.nrows(), radius));
     // A score is off by its residual over √λ, so a small eigenvalue is allowed less.
     let allowed = |j: usize| (1e-11 * (values[j].abs() * radius).sqrt()).clamp(bound / 8.0, bound);
-    if (0..values.len()).map(|j| j - first_neighbour(values, &residuals, j)).sum::<usize>()
+    if (0..values.len()).map(|j| j - first_neighbour(values, &residuals, j, SLIGHT)).sum::<usize>()
         > n * (n / 8 + 4)
     {
         return Ok(false);
@@ -226,7 +226,7 @@ fn separate(
         for round in 1.. {
             let (earlier, mut own) = vectors.get_mut(.., ..block.end).split_at_col_mut(block.start);
             let firsts: Vec<_> =
-                block.clone().map(|j| first_neighbour(values, &residuals, j)).collect();
+                block.clone().map(|j| first_neighbour(values, &residuals, j, OVERLAP)).collect();
             let (first, mut removed) = (firsts.iter().fold(block.start, |a, &b| a.min(b)), 0.0);
             if first < block.start {
                 let neighbours = earlier.rb().get(.., first..);
@@ -249,8 +249,8 @@ fn separate(
                     add_scaled(vector, -overlap, column(earlier.rb(), i));
                     removed += overlap.abs();
                 }
+                scale(vector, dot(vector, vector).sqrt().recip());
                 if removed > SLIGHT {
-                    scale(vector, linalg::norm(vector).recip());
                     residuals[block.start + at] = band.residual(values[block.start + at], vector);
                 }
             }
