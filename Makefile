@@ -9,7 +9,7 @@ demo: install-plot
 
 test: install-dev
 	cargo test
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2
 
 # Against skops, MLflow, ONNX and PyOD, which are slow to import.
 ecosystem: install-dev
