@@ -1,15 +1,13 @@
 //! Reading and copying dense rows of any element type and any layout in memory.
 
 use fearless_simd::dispatch;
-use ndarray::{Array2, ArrayView1, ArrayView2, Axis, s};
+use ndarray::{Array2, ArrayView1, ArrayView2};
 
 use crate::error::Result;
-use crate::linalg::{self, Mat, MatRef};
+use crate::linalg::Mat;
 use crate::memory;
-use crate::parallel::Context;
 use crate::real::Real;
 use crate::simd::SIMD;
-use crate::tuning::{COPY_FLOPS, pieces};
 
 pub trait Value: bytemuck::Pod + Into<f64> + Send + Sync {
     fn widened(self) -> f64 {
@@ -18,15 +16,6 @@ pub trait Value: bytemuck::Pod + Into<f64> + Send + Sync {
 }
 
 impl<T: bytemuck::Pod + Into<f64> + Send + Sync> Value for T {}
-
-/// False also if the values do not lie in one piece.
-pub fn are_finite<T: Value>(context: &Context, array: ArrayView2<'_, T>) -> Result<bool> {
-    let parts = array.to_slice_memory_order().unwrap_or_default().chunks(1 << 16);
-    let found = context.map(COPY_FLOPS / 4.0 * array.len() as f64, parts, |part| {
-        Ok(find(ndarray::aview1(part).insert_axis(Axis(0)), |value| !value.is_finite()))
-    })?;
-    Ok(!found.is_empty() && found.iter().all(Option::is_none))
-}
 
 pub fn find<T: Value>(
     array: ArrayView2<'_, T>,
@@ -67,27 +56,6 @@ pub fn column_major<T: Value>(part: ArrayView2<'_, T>) -> Mat<f64> {
     let mut matrix = Mat::zeros(part.nrows(), part.ncols());
     (0..part.ncols()).for_each(|j| read(part.column(j), matrix.col_as_slice_mut(j)));
     matrix
-}
-
-pub fn row_major<T: Value>(context: &Context, array: ArrayView2<'_, T>) -> Result<Array2<T>> {
-    /// A band of this many bytes stays in the L2 cache while it is transposed.
-    const BAND: usize = 1 << 18;
-    let (n, d) = array.dim();
-    let (mut copy, height) = (memory::array(n, d)?, (BAND / (d * size_of::<T>())).max(32));
-    let columns = array.t().to_slice().map(|values| MatRef::from_column_major_slice(values, n, d));
-    let bands = copy.axis_chunks_iter_mut(Axis(0), height).zip(pieces(n, height));
-    context.for_each(COPY_FLOPS * array.len() as f64, bands, |(mut band, rows)| {
-        match (columns, band.as_slice_mut()) {
-            (Some(columns), Some(band)) => linalg::transpose_into(
-                linalg::matrix_mut(band, d, rows.len()),
-                columns.get(rows, ..),
-                |value| value,
-            ),
-            _ => band.assign(&array.slice(s![rows, ..])),
-        }
-        Ok(())
-    })?;
-    Ok(copy)
 }
 
 pub fn select<T: Value>(

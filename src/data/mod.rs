@@ -4,6 +4,7 @@ mod dense;
 mod input;
 mod rows;
 mod sparse;
+mod threaded;
 mod weights;
 
 pub use input::{Element, Entry, Input};

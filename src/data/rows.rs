@@ -11,7 +11,6 @@ use super::sparse::CsrMatrix;
 use crate::error::{Error, Result};
 use crate::linalg::{self, Mat, MatMut, ReborrowMut};
 use crate::memory::{self, FEWER_ROWS};
-use crate::parallel::Context;
 use crate::real::Real;
 use crate::simd::SIMD;
 
@@ -48,13 +47,6 @@ impl Rows<'_> {
 
     pub fn require_finite(&self) -> Result<()> {
         self.refuse_non_finite(|value| !value.is_finite())
-    }
-
-    /// The same on all the threads.
-    pub fn require_finite_on(&self, context: &Context) -> Result<()> {
-        let is_finite =
-            by_layout!(self, array => dense::are_finite(context, array.view())?, _csr => false);
-        if is_finite { Ok(()) } else { self.require_finite() }
     }
 
     /// As [`Self::validated`], but NaN passes, as the mark of a missing value.
@@ -223,17 +215,6 @@ impl Rows<'_> {
 
     pub fn to_static(&self) -> Result<Rows<'static>> {
         self.select(0..self.len())
-    }
-
-    /// [`Self::to_static`], on all the threads, and at full speed from any layout.
-    pub fn copy(&self, context: &Context) -> Result<Rows<'static>> {
-        memory::require(self.bytes(), FEWER_ROWS)?;
-        Ok(match self {
-            Self::Single(array) => Rows::Single(dense::row_major(context, array.view())?.into()),
-            Self::Double(array) => Rows::Double(dense::row_major(context, array.view())?.into()),
-            Self::Bytes(array) => Rows::Bytes(dense::row_major(context, array.view())?.into()),
-            Self::Sparse(_) => self.to_static()?,
-        })
     }
 
     /// Whether a row's values lie apart in memory, as in Fortran order or a data frame.

@@ -11,13 +11,13 @@
 use fearless_simd::{dispatch, prelude::*};
 
 use super::band::{B, Band};
-use super::residual_bound;
 use super::tridiagonal::TINY;
 use crate::error::Result;
 use crate::linalg::{
     self, Accum, Mat, MatMut, Reborrow, ReborrowMut, add_scaled, column, column_mut, dot,
     inner_products, par_multiply, scale,
 };
+use crate::memory;
 use crate::parallel::Context;
 use crate::simd::SIMD;
 use crate::tuning::pieces;
@@ -34,6 +34,11 @@ const MOST_STEPS: usize = 6;
 /// The columns of one task, which share its scratch memory.
 const STRIP: usize = 64;
 
+/// The residual that rounding leaves in an eigenpair of a matrix of order n.
+pub fn residual_bound(n: usize, radius: f64) -> f64 {
+    16.0 * (4.0 + (n as f64).sqrt()) * f64::EPSILON * radius
+}
+
 /// The vectors of the first `count` of all the eigenvalues.
 /// `None` if too many lie close together to be told apart one by one.
 pub fn eigenvectors(
@@ -46,6 +51,9 @@ pub fn eigenvectors(
     let mut vectors = linalg::zeros(n, count)?;
     let strips = linalg::column_strips(vectors.as_mut(), STRIP).into_iter();
     let flops = (n * count * 100 * B) as f64;
+    // Each thread's factors and two vectors, at up to 64 bytes a row.
+    let scratch = 64 * (B + 3) * n * context.threads_for(flops);
+    memory::require(scratch as f64, "lower n_jobs")?;
     let residuals = context.map(flops, strips.zip(pieces(count, STRIP)), |(mut vectors, at)| {
         let mut rng = fastrand::Rng::with_seed(at.start as u64);
         for j in 0..at.len() {

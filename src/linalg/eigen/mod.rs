@@ -6,6 +6,8 @@ mod inverse_iteration;
 mod reduction;
 mod tridiagonal;
 
+pub use inverse_iteration::residual_bound;
+
 use super::{Mat, MatMut, Reborrow, ReborrowMut, column, column_mut, scale};
 use crate::error::{Error, Result};
 use crate::parallel::Context;
@@ -44,11 +46,6 @@ pub fn symmetric_eigen(
         };
     reflectors.apply(context, vectors.as_mut())?;
     Ok((values, vectors))
-}
-
-/// The residual that rounding leaves in an eigenpair of a matrix of order n.
-pub fn residual_bound(n: usize, radius: f64) -> f64 {
-    16.0 * (4.0 + (n as f64).sqrt()) * f64::EPSILON * radius
 }
 
 /// Divides by the largest entry and returns it: the tolerances assume entries near 1.

@@ -6,7 +6,6 @@
 
 use faer::Scale;
 use faer::linalg::householder::make_householder_in_place;
-
 use faer::reborrow::IntoConst;
 
 use super::band::{B, Band};
@@ -22,7 +21,6 @@ use crate::tuning::{TILE, pieces};
 /// L2 cache for its three products.
 const STRIP: usize = 48;
 const HEIGHT: usize = 2 * TILE;
-
 /// The columns whose updates are applied together.
 const HELD: usize = 32;
 /// The most reflectors to apply as one block. So many rows above each one's 1 are cleared.
@@ -140,7 +138,6 @@ fn multiply_and_update(
 ) -> Result<Mat<f64>> {
     let (n, width) = vectors.shape();
     let flops = 4.0 * ((n - first).pow(2) * width) as f64;
-
     let mut lanes: Vec<_> = (0..context.threads_for(flops)).map(|_| Vec::new()).collect();
     let strips = pieces(n, STRIP).zip(column_strips(matrix, STRIP)).enumerate();
     for (index, strip) in strips.skip(first / STRIP) {
@@ -161,7 +158,6 @@ fn multiply_and_update(
             let below = pieces(n - all.end, HEIGHT).map(|at| at.start + all.end..at.end + all.end);
             for rows in std::iter::once(columns.clone()).chain(below) {
                 let tile = strip.rb_mut().get_mut(rows.clone(), ..);
-
                 let mut add = |to, tile, from| {
                     multiply_tile(
                         sum.get_mut(to, ..),
