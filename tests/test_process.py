@@ -128,7 +128,7 @@ kpca.KernelPCA(2, kernel="rbf").fit(X[:1000])
 limit = psutil.Process().memory_info().vms + 300_000_000
 resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
 try:
-    kpca.KernelPCA(kernel="rbf").fit(X[:4000])
+    kpca.KernelPCA(kernel="rbf").fit(X[:5000])
 except MemoryError:
     print(kpca.KernelPCA(2, kernel="rbf", eigen_solver="lanczos").fit_transform(X).shape)
 """
