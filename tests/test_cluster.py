@@ -32,7 +32,10 @@ D = cdist(np.abs(X), np.abs(X), "braycurtis")
 @pytest.fixture(scope="module")
 def client():
     options = {"n_workers": 2, "threads_per_worker": 1, "processes": True, "host": "127.0.0.1"}
-    with LocalCluster(dashboard_address=None, **options) as cluster, Client(cluster) as client:
+    with (
+        LocalCluster(dashboard_address="127.0.0.1:0", **options) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 
@@ -190,6 +193,7 @@ def test_a_worker_that_dies_in_mid_fit_changes_nothing(client, tmp_path):
     assert (tmp_path / "died").exists()
 
 
+@pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")
 def test_a_matrix_is_not_gathered_and_each_pass_reads_it_once():
     reads = []
 
@@ -218,6 +222,7 @@ def test_a_chunked_matrix_must_be_square(model):
         model.fit(da.from_array(X, chunks=400))
 
 
+@pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")
 def test_a_failure_in_the_pass_for_weighted_scores_changes_nothing():
     def read(block):
         reads.append(None)

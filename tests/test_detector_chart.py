@@ -27,7 +27,7 @@ def test_the_chart_shows_a_fault_worsen():
 def test_a_frames_index_labels_the_results():
     times = pd.date_range("2024-03-01", periods=50, freq="h", tz="Asia/Tokyo", name="$5^$ time")
     detector = KernelPCADetector().fit(pd.DataFrame(X, columns=NAMES))
-    live = pd.DataFrame(NEW, index=times, columns=NAMES)
+    live = pd.DataFrame(NEW.copy(), index=times, columns=NAMES)
     live.iloc[3, 0] = 1e300
     assert detector.contributions(live).index.equals(times)
     figure, axes = plt.subplots(2)

@@ -24,7 +24,7 @@ def helpers_after_a_fit(**params):
     return [int(task) for task in tasks if open(f"/proc/self/task/{task}/comm").read() == "kpca\\n"]
 def cluster():
     from distributed import LocalCluster
-    return LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None)
+    return LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
 """
 
 
